@@ -1,0 +1,36 @@
+"""LuPIET and billing-code pretraining, as an MLflow project.
+
+Each command is a function here, imported when it is first used, so that `--help` is quick and a
+served model loads none of the training code.
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["prepare", "search", "study", "train"]
+
+# These libraries read their settings when they are imported.
+for _name, _value in {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_DISABLE_SCHEMA_DETAILS": "true",  # A signature's error would print the notes.
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}.items():
+    os.environ.setdefault(_name, _value)
+
+if TYPE_CHECKING:
+    from lupiet_mlflow.workflows.prepare import prepare
+    from lupiet_mlflow.workflows.search import search
+    from lupiet_mlflow.workflows.study import study
+    from lupiet_mlflow.workflows.train import train
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'lupiet_mlflow' has no attribute '{name}'")
+    return getattr(import_module(f"lupiet_mlflow.workflows.{name}"), name)

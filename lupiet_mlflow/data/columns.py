@@ -1,0 +1,85 @@
+"""Which of a user's columns plays which role."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from lupiet_mlflow.errors import DataError, did_you_mean
+from lupiet_mlflow.settings import Settings
+
+DOCUMENT_ROLES = ("case_id", "text", "time", "date", "available_time", "order", "chunk")
+CASE_TIME_ROLES = ("start", "prediction_time", "end_time", "outcome_time")
+CASE_ROLES = ("label", "group", "split", "subgroup", *CASE_TIME_ROLES)
+
+
+class Columns(Settings):
+    """Our name for a column, then yours. `null` ignores a column that happens to have our name."""
+
+    case_id: str = "case_id"
+    """The case that a row belongs to: a stay, a person, a dialogue."""
+    text: str = "text"
+    """A document's text."""
+    time: str | None = "time"
+    """When a document was written."""
+    date: str | None = None
+    """The day of a document whose `time` is empty."""
+    available_time: str | None = "available_time"
+    """When a document could first be read, if that is later than `time`."""
+    order: str | None = "order"
+    """A number that orders a case's documents, in place of `time` or to break its ties."""
+    chunk: str | None = None
+    """The source's own division of a timeline, from 1, which share windows then follow."""
+    label: str | None = "label"
+    """The outcome. A case with an empty label is never scored."""
+    group: str | None = "group"
+    """The person. All of a group's cases go to one side of every split."""
+    split: str | None = "split"
+    """`train`, `validation` or `test`."""
+    subgroup: str | None = None
+    """A column by which the report breaks down its results."""
+    start: str | None = "start"
+    """When a case's windows open. Without it, at the case's first document."""
+    prediction_time: str | None = "prediction_time"
+    """In place of `start`: the last moment inside the early window."""
+    end_time: str | None = "end_time"
+    """When the case ended, such as at discharge."""
+    outcome_time: str | None = "outcome_time"
+    """When the outcome happened."""
+
+    def find(self, roles: Iterable[str], header: Collection[str]) -> dict[str, str]:
+        """The roles that a header has, each with the header's own spelling."""
+        wanted = {role: getattr(self, role) for role in roles}
+        mapped = {fold(getattr(self, role) or "") for role in self.model_fields_set}
+        return {
+            role: spelling
+            for role, name in wanted.items()
+            if name is not None
+            and (role in self.model_fields_set or fold(name) not in mapped)
+            and (spelling := find_column(name, header))
+        }
+
+    def require(
+        self, roles: Iterable[str], found: Collection[str], header: Collection[str], source: str
+    ) -> None:
+        for role in roles:
+            if role not in found:
+                name = getattr(self, role) or role
+                raise DataError(
+                    f"{missing_column(name, header, source)} "
+                    f"Name the right one under data.columns, as in {{{role}: your_column}}."
+                )
+
+
+def fold(name: str) -> str:
+    """The part of a column's name that matters: `Case ID` is `case_id`."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def find_column(name: str, header: Collection[str]) -> str | None:
+    if name in header:
+        return name
+    return next((column for column in header if fold(column) == fold(name)), None)
+
+
+def missing_column(name: str, header: Collection[str], source: str) -> str:
+    # The header is not listed: in a file that has none, it is the first patient's row.
+    return f"{source} has no column '{name}'.{did_you_mean(name, header)}"

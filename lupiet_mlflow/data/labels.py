@@ -1,0 +1,52 @@
+"""Labels as people write them, read into classes."""
+
+import polars as pl
+
+from lupiet_mlflow.errors import DataError
+
+YES_OR_NO = ("0", "1")
+_YES, _NO = ["1", "true", "t", "yes", "y"], ["0", "false", "f", "no", "n"]
+
+
+def tidy_labels(labels: pl.Series) -> pl.Series:
+    """Spells yes and no as 1 and 0, and each class in its commonest letter case."""
+    labels = labels.str.replace(r"^(-?\d+)[.,]0+$", "$1")
+    lower = labels.str.to_lowercase()
+    if lower.drop_nulls().is_in(_YES + _NO).all():
+        return lower.is_in(_YES).cast(pl.Int8).cast(pl.String)
+    commonest = pl.col("label").mode().min().over(pl.col("label").str.to_lowercase())
+    return labels.to_frame("label").select(commonest).to_series()
+
+
+def check_classes(labels: pl.Series, column: str, source: str) -> None:
+    """Class names are logged, so a column of ids or free text must not pass for labels."""
+    labels = labels.drop_nulls()
+    count = labels.n_unique()
+    if count < 2:
+        raise DataError(
+            f"{source}: column '{column}' has {'only one class' if count else 'no label'} among "
+            "the cohort's cases. A model needs cases of at least two classes."
+        )
+    if count > max(2, len(labels) // 3):
+        raise DataError(
+            f"{source}: column '{column}' has {count:,} different values in {len(labels):,} "
+            "cases, which is too many to be classes. Name the outcome under data.columns.label."
+        )
+
+
+def order_classes(training: pl.Series, positive: str | None) -> tuple[str, ...]:
+    """The training cases' classes. Of two, the positive one is last: 1, or else the rarer."""
+    counts = training.rename("label").value_counts().sort("label")
+    classes = tuple(counts["label"])
+    if positive is None:
+        if len(classes) == 2 and classes != YES_OR_NO:
+            return tuple(counts.sort("count", descending=True, maintain_order=True)["label"])
+        return classes
+    spellings = {positive.lower(), tidy_labels(pl.Series([positive]))[0]}
+    ordered = tuple(sorted(classes, key=lambda name: name.lower() in spellings))
+    if len(classes) != 2 or ordered[-1].lower() not in spellings:
+        raise DataError(
+            f"data.positive is '{positive}', and must name one of exactly two classes. "
+            f"The training cases have {len(classes)}: {', '.join(classes[:5])}."
+        )
+    return ordered

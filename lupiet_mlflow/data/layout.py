@@ -1,0 +1,127 @@
+"""A table's rows under our names. Training and serving both read through this."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from lupiet_mlflow.data.columns import CASE_ROLES, CASE_TIME_ROLES
+from lupiet_mlflow.data.filters import Filters
+from lupiet_mlflow.data.flow import Flow
+from lupiet_mlflow.data.rows import ROW, Rows
+from lupiet_mlflow.data.times import Clock, TimeSettings
+from lupiet_mlflow.data.windows import DurationSetting
+from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.settings import Settings
+
+MAX_DOCUMENT_BYTES = 4 * 2**20
+
+
+class Layout(Settings):
+    """How one source spells its tables. A model keeps it, and reads its requests in the same way."""
+
+    columns: dict[str, str]
+    """Each role that the source has, with the column's name."""
+    times: TimeSettings = TimeSettings()
+    filters: Filters = Filters()
+    lead: DurationSetting | None = None
+    """How long before its `prediction_time` a case starts."""
+    dates_at_midnight: bool = False
+    """Counts a date alone as the start of its day, which leaks up to a day: for reproductions."""
+
+
+@dataclass
+class LayoutReader:
+    """Reads whichever of a layout's columns some rows have."""
+
+    layout: Layout
+    flow: Flow = field(default_factory=Flow)
+
+    def __post_init__(self) -> None:
+        self.clock = Clock(self.layout.times)
+
+    def learn_date_order(self, rows: Rows) -> None:
+        roles = self._present(rows, "time", "date", "available_time", *CASE_TIME_ROLES)
+        self.clock.learn_date_order(rows, list(roles.values()))
+
+    def case_columns(self, rows: Rows) -> pl.DataFrame:
+        """`ROW`, `case_id`, and what these rows say of their cases."""
+        name = self.layout.columns["case_id"]
+        ids = rows.text(name)
+        rows.refuse(ids.fill_null("") == "", name, "is empty. Fill it in, or remove the row.")
+        read = {
+            role: self.clock.read(rows, column) if role in CASE_TIME_ROLES else rows.values(column)
+            for role, column in self._present(rows, *CASE_ROLES).items()
+        }
+        return rows.frame.select(ROW, case_id=ids, **read)
+
+    def wanted(self, rows: Rows) -> Rows:
+        """The rows that have text and pass the filters."""
+        rows = self.layout.filters.apply(rows, self.flow)
+        has_text = rows.text(self.layout.columns["text"]).fill_null("") != ""
+        return self.flow.keep_documents(rows, has_text, "empty")
+
+    def documents(self, rows: Rows) -> pl.DataFrame:
+        """`ROW`, `case_id`, `text`, and any of `time` (when it could be read), `order` and `chunk`."""
+        names = self.layout.columns
+        text = rows.text(names["text"])
+        if text.str.contains("\r", literal=True).any():
+            text = text.str.replace_all("\r\n?", "\n")
+        limit = f"is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for a document. Split it."
+        rows.refuse(text.str.len_bytes() > MAX_DOCUMENT_BYTES, names["text"], limit)
+
+        places = {
+            role: rows.numbers(c) for role, c in self._present(rows, "order", "chunk").items()
+        }
+        latest = not self.layout.dates_at_midnight
+        times = {
+            role: self.clock.read(rows, column, latest=latest, days=role == "date")
+            for role, column in self._present(rows, "time", "date", "available_time").items()
+        }
+        if written := [times[role] for role in ("time", "date") if role in times]:
+            time = pl.max_horizontal(pl.coalesce(written), times.get("available_time", written[0]))
+            places["time"] = pl.select(time).to_series()
+        for role, values in places.items():
+            column = names.get(role) or names["date"]
+            rows.refuse(
+                values.is_null(),
+                column,
+                "is empty, so the document has no place in its timeline. Fill it in, or leave "
+                f"such rows out with data.exclude: {{{column}: ['']}}.",
+            )
+        return rows.frame.select(ROW, case_id=rows.text(names["case_id"]), text=text, **places)
+
+    def one_row_per_case(self, described: pl.DataFrame, source: str) -> pl.DataFrame:
+        """Collapses `case_columns` of document rows, which must agree within each case."""
+        roles = [role for role in described.columns if role in CASE_ROLES]
+        for role in roles:
+            agreed = pl.col(role).drop_nulls().first().over("case_id")
+            Rows(source, described).refuse(
+                described.select(pl.col(role) != agreed).to_series(),
+                self.layout.columns[role],
+                "differs from an earlier row of the same case. A case has one value.",
+            )
+        firsts = [pl.col(role).drop_nulls().first() for role in roles]
+        return described.group_by("case_id", maintain_order=True).agg(pl.col(ROW).first(), *firsts)
+
+    def with_start(self, cases: pl.DataFrame, source: str) -> pl.DataFrame:
+        """Checks the cases' starts, or derives them from their prediction times."""
+        roles = [role for role in ("start", "prediction_time") if role in cases.columns]
+        if len(roles) > 1:
+            raise DataError(
+                f"{source} has both a start and a prediction time, and either fixes the window. "
+                "Choose one with data.columns: {prediction_time: null} or {start: null}."
+            )
+        for role in roles:
+            problem = "is empty, so the case's windows have no place in time. Fill it in."
+            Rows(source, cases).refuse(cases[role].is_null(), self.layout.columns[role], problem)
+        if self.layout.lead and "prediction_time" in roles:
+            # A window leaves out its end, and a prediction time is inside.
+            closes = pl.col("prediction_time") + pl.duration(microseconds=1)
+            return cases.with_columns(start=closes - self.layout.lead.length).drop(
+                "prediction_time"
+            )
+        return cases
+
+    def _present(self, rows: Rows, *roles: str) -> dict[str, str]:
+        names = self.layout.columns
+        return {role: names[role] for role in roles if names.get(role) in rows.frame.columns}

@@ -1,0 +1,57 @@
+"""Rows of a user's table, which remember where they came from so that an error can say so."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+from lupiet_mlflow.errors import DataError
+
+ROW = "__row__"
+# What R, pandas, SQL clients and spreadsheets write for an empty cell.
+_EMPTY = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
+
+
+@dataclass(frozen=True)
+class Rows:
+    source: str
+    """The file's name."""
+    frame: pl.DataFrame
+    """The table's own columns, and `ROW`, which counts as a spreadsheet would."""
+
+    @classmethod
+    def numbered(cls, source: str, frame: pl.DataFrame, first: int = 1) -> Self:
+        return cls(source, frame.with_row_index(ROW, offset=first))
+
+    def where(self, keep: pl.Expr | pl.Series) -> Self:
+        return replace(self, frame=self.frame.filter(keep))
+
+    def text(self, column: str) -> pl.Series:
+        """A column as trimmed text. Whole numbers lose the `.0` that a float column gives them."""
+        values = self.frame[column]
+        if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
+            raise DataError(
+                f"{self.source}: column '{column}' must hold one text or number in each row, "
+                f"but holds {values.dtype.base_type()}. Give each value a row of its own."
+            )
+        if values.dtype.is_float():
+            return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return values.cast(pl.String).str.strip_chars()
+
+    def values(self, column: str) -> pl.Series:
+        """Like `text`, with the usual marks for an empty cell read as null."""
+        text = self.text(column)
+        return text.set(text.is_in(_EMPTY).fill_null(False), None)
+
+    def numbers(self, column: str) -> pl.Series:
+        text = self.values(column)
+        numbers = text.cast(pl.Float64, strict=False)
+        self.refuse(text.is_not_null() & numbers.is_null(), column, "is not a number. Correct it.")
+        return numbers
+
+    def refuse(self, bad: pl.Series, column: str, problem: str) -> None:
+        """Raises if any row is bad. The message has the row's number and never its value."""
+        rows = self.frame[ROW].filter(bad)
+        if len(rows):
+            more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+            raise DataError(f"{self.source}, row {rows[0]}{more}: column '{column}' {problem}")

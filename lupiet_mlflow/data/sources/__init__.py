@@ -1,0 +1,20 @@
+"""The data sources. A new one is a file in this folder and a name in `AnySource`."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from lupiet_mlflow.data.sources.demo import Demo
+from lupiet_mlflow.data.sources.erisk import ERisk
+from lupiet_mlflow.data.sources.huggingface import HuggingFace
+from lupiet_mlflow.data.sources.meds import Meds
+from lupiet_mlflow.data.sources.mimic3 import Mimic3
+from lupiet_mlflow.data.sources.mimic4 import Mimic4
+from lupiet_mlflow.data.sources.tables import Tables
+from lupiet_mlflow.settings import default_kind
+
+AnySource = Annotated[
+    Tables | HuggingFace | Mimic3 | Mimic4 | Meds | ERisk | Demo,
+    Field(discriminator="source"),
+    default_kind("source", "tables"),
+]

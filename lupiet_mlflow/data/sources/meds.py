@@ -1,0 +1,89 @@
+"""The Medical Event Data Standard. A case is one subject at one prediction time."""
+
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from lupiet_mlflow.data.filters import Filters
+from lupiet_mlflow.data.layout import Layout, LayoutReader
+from lupiet_mlflow.data.rows import ROW
+from lupiet_mlflow.data.source import Source
+from lupiet_mlflow.data.sources.tables import lead_of
+from lupiet_mlflow.data.spool import Spool
+from lupiet_mlflow.data.tables import open_table
+from lupiet_mlflow.data.timelines import Timelines
+from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.settings import ConfigPath
+
+_EVENTS = {"case_id": "subject_id", "time": "time", "text": "text_value"}
+_LABEL_COLUMNS = ("boolean_value", "integer_value", "categorical_value")
+
+
+class Meds(Source, Filters):
+    source: Literal["meds"] = "meds"
+    path: ConfigPath
+    """The dataset's root, which holds `data/` and `metadata/`."""
+    labels: ConfigPath
+    """A file of labels in the MEDS label schema, or a folder of them."""
+
+    def files(self) -> list[Path]:
+        return [*_shards(self.path / "data"), *_shards(self.labels), *self._split_files()]
+
+    def read(self, spool: Spool, window: Window) -> Timelines:
+        columns = _EVENTS | {"prediction_time": "prediction_time"}
+        # Static events have no time, and so no place in a timeline.
+        filters = Filters(include=self.include, exclude=self.exclude | {"time": ("",)})
+        reader = LayoutReader(Layout(columns=columns, filters=filters, lead=lead_of(window)))
+        cases = self._cases(reader)
+
+        documents = []
+        for path in _shards(self.path / "data"):
+            table = open_table(path, ())
+            for rows in table.batches(map(table.spelling, [*_EVENTS.values(), *filters.names])):
+                listed = rows.text("subject_id").is_in(cases["group"].implode()).fill_null(False)
+                rows = reader.flow.keep_documents(rows, listed, "of a subject with no label")
+                documents.append(spool.add(reader.documents(reader.wanted(rows))))
+        of_subjects = pl.concat(documents).rename({"case_id": "group"})
+        return Timelines(
+            documents=of_subjects.join(cases.select("group", "case_id"), on="group").drop("group"),
+            cases=reader.with_start(cases, self.labels.name),
+            layout=reader.layout,
+            flow=reader.flow,
+            documents_source=f"{self.path.name}/data",
+            cases_source=self.labels.name,
+        )
+
+    def _cases(self, reader: LayoutReader) -> pl.DataFrame:
+        shards = []
+        for path in _shards(self.labels):
+            table = open_table(path, ["subject_id", "prediction_time"])
+            present = [column for column in _LABEL_COLUMNS if column in table.header]
+            if not present:
+                raise DataError(f"{path.name} has none of {', '.join(_LABEL_COLUMNS)}. Add one.")
+            rows = table.read([*map(table.spelling, ["subject_id", "prediction_time"]), *present])
+            label = pl.coalesce(rows.values(column) for column in present)
+            shard = reader.case_columns(rows).with_columns(label=label, group="case_id")
+            moment = pl.col("prediction_time").cast(pl.String)
+            shards.append(shard.with_columns(case_id=pl.concat_str("group", moment, separator="@")))
+            seen = ~pl.concat(shards)["case_id"].is_first_distinct().tail(len(shard))
+            rows.refuse(seen, "prediction_time", "repeats for the same subject. Keep one label.")
+        cases = pl.concat(shards)
+        for path in self._split_files():
+            table = open_table(path, ())
+            rows = table.read(map(table.spelling, ["subject_id", "split"]))
+            splits = rows.frame.select(group=rows.text("subject_id"), split=rows.text("split"))
+            cases = cases.join(splits.unique(), on="group", how="left")
+            cases = reader.flow.keep("cases", cases, pl.col("split").is_not_null(), "in no split")
+        return cases.sort(ROW)
+
+    def _split_files(self) -> list[Path]:
+        return list(self.path.glob("metadata/subject_splits.parquet"))
+
+
+def _shards(path: Path) -> list[Path]:
+    found = [path] if path.is_file() else sorted(path.rglob("*.parquet"))
+    if not found:
+        raise DataError(f"{path} holds no Parquet file. Check data.path and data.labels.")
+    return found

@@ -1,0 +1,43 @@
+"""MIMIC-III, from its raw tables."""
+
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from lupiet_mlflow.data.filters import Filters
+from lupiet_mlflow.data.rows import ROW
+from lupiet_mlflow.data.sources.mimic import Mimic, find_table
+from lupiet_mlflow.settings import OneOrMore
+
+
+class Mimic3(Mimic):
+    DRG_TYPE = "MS"
+
+    source: Literal["mimic3"] = "mimic3"
+    categories: OneOrMore[str] = ()
+    """The note categories to read. By default, all but discharge summaries."""
+
+    def note_files(self) -> list[Path]:
+        return [find_table(self.path, "noteevents")]
+
+    def note_columns(self) -> dict[str, str]:
+        return {
+            "case_id": "hadm_id",
+            "text": "text",
+            "time": "charttime",
+            "date": "chartdate",
+            "available_time": "storetime",
+        }
+
+    def note_filters(self) -> Filters:
+        errors = {"iserror": ("1", "1.0")}
+        if self.categories:
+            return Filters(include={"category": self.categories}, exclude=errors)
+        return Filters(exclude=errors | {"category": ("Discharge summary",)})
+
+    def with_age(self, stays: pl.DataFrame) -> pl.DataFrame:
+        # Those over 89 were born 300 years before, which microseconds hold and nanoseconds do not.
+        patients = self.table("patients", ["subject_id"], ["dob"]).drop(ROW)
+        days = (pl.col("intime") - pl.col("dob")).dt.total_days()
+        return stays.join(patients, on="subject_id", how="left").with_columns(age=days / 365.25)

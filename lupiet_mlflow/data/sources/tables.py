@@ -1,0 +1,170 @@
+"""A user's own tables: one of documents, and optionally one of cases."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from lupiet_mlflow.data.columns import CASE_ROLES, DOCUMENT_ROLES, Columns, fold
+from lupiet_mlflow.data.filters import Filters
+from lupiet_mlflow.data.layout import Layout, LayoutReader
+from lupiet_mlflow.data.rows import ROW, Rows
+from lupiet_mlflow.data.source import Source
+from lupiet_mlflow.data.spool import Spool
+from lupiet_mlflow.data.tables import Table, open_table
+from lupiet_mlflow.data.timelines import Timelines
+from lupiet_mlflow.data.times import TimeSettings
+from lupiet_mlflow.data.windows import TimeWindow, Window
+from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.settings import ConfigPath
+
+PATIENT_IDS = {"subjectid", "patientid", "personid", "patid", "mrn"}
+
+
+class TableSource(Source, TimeSettings, Filters):
+    """Any source whose columns the user names."""
+
+    columns: Columns = Columns()
+
+    @abstractmethod
+    def tables(self) -> tuple[Table, Table | None]:
+        """The documents and, if they have a table of their own, the cases."""
+
+    def read(self, spool: Spool, window: Window) -> Timelines:
+        notes, listing = self.tables()
+        in_notes, in_listing = self._find_columns(notes, listing)
+        reader = LayoutReader(self._layout(notes, in_listing | in_notes, window))
+        grouped = "group" in reader.layout.columns
+
+        listed = None
+        if listing:
+            suspects = [] if grouped else _patient_ids(listing, in_listing)
+            listed = listing.read([*in_listing.values(), *suspects])
+            reader.learn_date_order(listed)
+            _check_patients(listed, in_listing["case_id"], suspects)
+
+        suspects = [] if grouped else _patient_ids(notes, in_notes)
+        documents, described, patients = [], [], []
+        for rows in notes.batches([*in_notes.values(), *reader.layout.filters.names, *suspects]):
+            reader.learn_date_order(rows)
+            wanted = reader.wanted(rows)
+            # A case whose every document is filtered out must still be counted.
+            described.append(reader.case_columns(wanted if listing else rows))
+            documents.append(spool.add(reader.documents(wanted)))
+            patients.append(rows.frame.select(ROW, in_notes["case_id"], *suspects))
+        _check_patients(
+            Rows(notes.source, pl.concat(patients, how="vertical_relaxed")),
+            in_notes["case_id"],
+            suspects,
+        )
+
+        cases = reader.one_row_per_case(pl.concat(described), notes.source)
+        if listed:
+            cases = _listed_cases(listed, in_listing, reader).join(
+                cases.drop(ROW), on="case_id", how="left", maintain_order="left"
+            )
+        source = (listing or notes).source
+        return Timelines(
+            documents=pl.concat(documents),
+            cases=reader.with_start(cases, source),
+            layout=reader.layout.updated(times=reader.clock.settings),
+            flow=reader.flow,
+            documents_source=notes.source,
+            cases_source=source,
+        )
+
+    def _find_columns(
+        self, notes: Table, listing: Table | None
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """Each table's roles. What the cases' table lacks may come from the documents'."""
+        columns = self.columns
+        in_listing = columns.find(("case_id", *CASE_ROLES), listing.header) if listing else {}
+        rest = [role for role in CASE_ROLES if role not in in_listing]
+        in_notes = columns.find((*DOCUMENT_ROLES, *rest), notes.header)
+
+        named = [role for role, name in columns if name and role in columns.model_fields_set]
+        needed = ["case_id", "text", *(role for role in named if role in DOCUMENT_ROLES)]
+        if not in_notes.keys() & {"time", "date", "order"}:
+            needed.append("time")
+        columns.require(needed, in_notes, notes.header, notes.source)
+        if listing:
+            columns.require(["case_id"], in_listing, listing.header, listing.source)
+        cases = listing or notes
+        needed = ["label", *(role for role in named if role in CASE_ROLES)]
+        columns.require(needed, in_listing | in_notes, cases.header, cases.source)
+        return in_notes, in_listing
+
+    def _layout(self, notes: Table, columns: dict[str, str], window: Window) -> Layout:
+        private = [columns.get(role, "") for role in ("case_id", "group", "text")]
+        for name in self.names:
+            if fold(name) in map(fold, private) or _is_patient_id(name):
+                raise DataError(
+                    f"data.include and data.exclude cannot list values of column '{name}', since "
+                    "the config is logged. Filter on another column, or remove those rows."
+                )
+        return Layout(
+            columns=columns,
+            times=TimeSettings(**{name: getattr(self, name) for name in TimeSettings.model_fields}),
+            filters=self.spelt_as(notes),
+            lead=lead_of(window) if "prediction_time" in columns else None,
+        )
+
+
+class Tables(TableSource):
+    """CSV or TSV (also gzipped), Parquet, JSON Lines or xlsx."""
+
+    source: Literal["tables"] = "tables"
+    documents: ConfigPath
+    """One row for each document: `case_id`, `text`, and `time` or `order`."""
+    cases: ConfigPath | None = None
+    """One row for each case: `case_id` and `label`. Without it, the documents carry the label."""
+
+    def files(self) -> list[Path]:
+        return [self.documents, self.cases] if self.cases else [self.documents]
+
+    def tables(self) -> tuple[Table, Table | None]:
+        names = [name for _, name in self.columns if name]
+        return open_table(self.documents, names), self.cases and open_table(self.cases, names)
+
+
+def lead_of(window: Window) -> TimeWindow:
+    """With prediction times, a case starts one early window before its own."""
+    if not isinstance(window, TimeWindow):
+        raise DataError(
+            f"The cases have prediction times, and window {window} could reach past them. "
+            "Use a length of time, such as 24h: the window then closes at the prediction time."
+        )
+    return window
+
+
+def _listed_cases(listed: Rows, found: dict[str, str], reader: LayoutReader) -> pl.DataFrame:
+    # The two tables may spell the id's column differently.
+    ids = listed.frame[found["case_id"]].alias(reader.layout.columns["case_id"])
+    cases = reader.case_columns(Rows(listed.source, listed.frame.with_columns(ids)))
+    listed.refuse(
+        ~cases["case_id"].is_first_distinct(),
+        found["case_id"],
+        "repeats an earlier case: a duplicate. Keep one row for each case.",
+    )
+    return cases
+
+
+def _patient_ids(table: Table, found: dict[str, str]) -> list[str]:
+    unused = [column for column in table.header if column not in found.values()]
+    return [column for column in unused if _is_patient_id(column)]
+
+
+def _is_patient_id(column: str) -> bool:
+    return fold(column).replace("_", "") in PATIENT_IDS
+
+
+def _check_patients(rows: Rows, case_id: str, suspects: list[str]) -> None:
+    for column in suspects:
+        pairs = pl.DataFrame({"case": rows.text(case_id), "patient": rows.values(column)})
+        if pairs.drop_nulls().unique()["patient"].is_duplicated().any():
+            raise DataError(
+                f"{rows.source}: column '{column}' looks like a patient's id and repeats across "
+                f"cases, so a patient could land in two splits. Add {{group: {column}}} to "
+                f"data.columns, or {{group: {case_id}}} if the cases are independent."
+            )

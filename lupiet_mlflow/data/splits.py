@@ -1,0 +1,149 @@
+"""Training, validation and test. A group goes whole to one side."""
+
+from datetime import date
+from typing import Literal, Self
+
+import polars as pl
+from pydantic import Field, model_validator
+
+from lupiet_mlflow.data.flow import Flow
+from lupiet_mlflow.data.rows import Rows
+from lupiet_mlflow.data.spool import fingerprints
+from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.settings import Settings
+
+SPLITS = ("train", "validation", "test")
+ENOUGH_OF_A_CLASS = 5
+_SPELLINGS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validation", "valid", "val", "dev", "development", "tuning"], "validation"),
+    **dict.fromkeys(["test", "testing", "held_out", "holdout"], "test"),
+}
+
+
+class SplitSettings(Settings):
+    """How cases are split when the data has no `split` column."""
+
+    by: Literal["group", "time"] = "group"
+    """A hash of each group's id, or the calendar, with the latest cases as the test set."""
+    validation: float = Field(0.1, gt=0, lt=1)
+    """The share of cases for validation."""
+    test: float = Field(0.1, gt=0, lt=1)
+    """The share of cases for the test."""
+    validation_from: date | None = None
+    """In place of a share: the first day of validation, with `by: time`."""
+    test_from: date | None = None
+    """In place of a share: the first day of the test, with `by: time`."""
+
+    @model_validator(mode="after")
+    def _leaves_training_cases(self) -> Self:
+        if self.validation + self.test >= 1:
+            raise ValueError("validation and test leave nothing to train on. Lower them.")
+        if self.validation_from or self.test_from:
+            if self.by != "time" or not (self.validation_from and self.test_from):
+                raise ValueError("validation_from and test_from go together, with by: time.")
+            if self.validation_from >= self.test_from:
+                raise ValueError("validation_from must be earlier than test_from.")
+        return self
+
+
+def read_splits(cases: pl.DataFrame, column: str, source: str) -> pl.DataFrame:
+    """Checks a given split. An unlabelled case that has none follows its group, or else trains."""
+    rows = Rows(source, cases)
+    split = cases["split"].str.to_lowercase().replace_strict(_SPELLINGS, default=None)
+    needed = cases["split"].is_not_null() | cases["label"].is_not_null()
+    rows.refuse(needed & split.is_null(), column, "must be train, validation or test.")
+    cases = cases.with_columns(split=split)
+    of_group = pl.col("split").drop_nulls().first().over("group")
+    rows.refuse(
+        cases.select(pl.col("split") != of_group).to_series(),
+        column,
+        "puts a patient (group) in two splits. Give all of a patient's cases one split, "
+        "or have them split for you with data.columns: {split: null}.",
+    )
+    return cases.with_columns(split=of_group.fill_null("train"))
+
+
+def assign_splits(cases: pl.DataFrame, settings: SplitSettings, flow: Flow) -> pl.DataFrame:
+    """Adds the `split` column, or the sides that a given one lacks."""
+    if settings.by == "time":
+        return _by_time(cases, settings, flow)
+    if "split" not in cases.columns:
+        cases = cases.with_columns(split=pl.lit("train"))
+    given = set(cases["split"])
+    shares = {side: getattr(settings, side) for side in ("test", "validation") if side not in given}
+    draw = fingerprints(cases["group"].cast(pl.Binary).to_list()) / 2.0**64
+    drawn = cases.with_columns(draw=draw)
+    hashed = _carve(drawn, pl.col("draw"), shares)
+    if _has_enough(hashed, list(shares)):
+        return hashed.drop("draw")
+    return _carve(drawn, _place_in_stratum(), shares).drop("draw")
+
+
+def check_splits(cases: pl.DataFrame, source: str) -> None:
+    labelled = cases.drop_nulls("label")
+    trained = labelled.filter(split="train")["label"].unique().implode()
+    for side in SPLITS:
+        labels = labelled.filter(split=side)["label"]
+        if labels.filter(labels.is_in(trained)).n_unique() < 2:
+            raise DataError(
+                f"{source}: the {side} split has {len(labels)} labelled cases, and fewer than two "
+                "classes that training has too. Add cases, or change the split (data.splits)."
+            )
+
+
+def _carve(cases: pl.DataFrame, place: pl.Expr, shares: dict[str, float]) -> pl.DataFrame:
+    """Moves training cases to the other sides by their `place`, which lies between 0 and 1."""
+    split, low = pl.col("split"), 0.0
+    for side, share in shares.items():
+        moved = (pl.col("split") == "train") & place.is_between(low, low + share, closed="left")
+        split, low = pl.when(moved).then(pl.lit(side)).otherwise(split), low + share
+    return cases.with_columns(split=split)
+
+
+def _has_enough(cases: pl.DataFrame, sides: list[str]) -> bool:
+    """Whether these sides have enough of the two commonest classes, and of any with 5% of cases."""
+    counts = cases["label"].drop_nulls().value_counts().sort("count", "label", descending=True)
+    common = counts.filter((pl.int_range(pl.len()) < 2) | (pl.col("count") >= pl.sum("count") / 20))
+    return all(
+        len(cases.filter(split=side, label=label)) >= ENOUGH_OF_A_CLASS
+        for side in sides
+        for label in common["label"]
+    )
+
+
+def _place_in_stratum() -> pl.Expr:
+    """Spreads the groups of each class evenly. A group counts under the rarest of its labels."""
+    label = pl.col("label")
+    rarity = pl.when(label.is_not_null()).then(pl.len().over("label"))
+    stratum = [label.sort_by(rarity, label, nulls_last=True).first().over("group"), pl.col("split")]
+    return (pl.col("draw").rank("dense").over(stratum) - 0.5) / pl.col("draw").n_unique().over(
+        stratum
+    )
+
+
+def _by_time(cases: pl.DataFrame, settings: SplitSettings, flow: Flow) -> pl.DataFrame:
+    if "split" in cases.columns or cases["start"].has_nulls():
+        raise DataError(
+            "data.splits.by: time needs times, and no split column. Name a time or start column "
+            "under data.columns, and ignore a split column with {split: null}."
+        )
+    start = pl.col("start")
+
+    def first(day: date | None, later_share: float) -> pl.Expr:
+        return pl.lit(day) if day else start.sort().get((pl.len() * (1 - later_share)).cast(int))
+
+    split = (
+        pl.when(start >= first(settings.test_from, settings.test))
+        .then(pl.lit("test"))
+        .when(start >= first(settings.validation_from, settings.test + settings.validation))
+        .then(pl.lit("validation"))
+        .otherwise(pl.lit("train"))
+    )
+    # Following the patient back to an earlier side would put the future into training.
+    return flow.keep(
+        "cases",
+        cases.with_columns(split=split),
+        pl.col("split") == pl.col("split").sort_by("start").first().over("group"),
+        "of a patient first seen in an earlier period",
+    )

@@ -1,0 +1,198 @@
+"""A table in any supported format, as a header and batches of numbered rows."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lupiet_mlflow.data import delimited
+from lupiet_mlflow.data.columns import find_column, fold, missing_column
+from lupiet_mlflow.data.rows import ROW, Rows
+from lupiet_mlflow.errors import DataError
+
+BATCH_ROWS = 16_384
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    header: list[str]
+    _batches: Callable[[list[str]], Iterable[Rows]]
+
+    def batches(self, columns: Iterable[str]) -> Iterator[Rows]:
+        """These columns, without the rows that are empty in all of them. A table is read once."""
+        names = list(dict.fromkeys(columns))
+        for name in names:
+            if sum(fold(column) == fold(name) for column in self.header) > 1:
+                raise DataError(f"{self.source} has two columns named '{name}'. Rename one.")
+        found = False
+        for rows in self._batches(names):
+            filled = pl.any_horizontal(
+                pl.col(name).str.contains(r"\S")
+                if kind == pl.String
+                else pl.col(name).is_not_null()
+                for name, kind in rows.frame.drop(ROW).schema.items()
+            )
+            if len((rows := rows.where(filled)).frame):
+                found = True
+                yield rows
+        if not found:
+            raise DataError(f"{self.source} has a header and no rows. Export it again.")
+
+    def read(self, columns: Iterable[str]) -> Rows:
+        frames = [rows.frame for rows in self.batches(columns)]
+        return Rows(self.source, pl.concat(frames, how="vertical_relaxed"))
+
+    def spelling(self, name: str) -> str:
+        """The header's own spelling of a column that has to be there."""
+        if (column := find_column(name, self.header)) is None:
+            raise DataError(missing_column(name, self.header, self.source))
+        return column
+
+
+def open_table(path: Path, expected: Collection[str]) -> Table:
+    """Opens a table. The `expected` names tell its header from any title above it."""
+    if not path.is_file():
+        raise DataError(f"There is no file {path}. Paths start from the config file's folder.")
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix not in _FORMATS:
+        raise DataError(
+            f"{path.name} is not a kind of table that can be read: {', '.join(_FORMATS)}."
+        )
+    return _FORMATS[suffix](
+        path, partial(_find_header, path.name, {fold(name) for name in expected})
+    )
+
+
+def frame_table(source: str, frame: pl.DataFrame) -> Table:
+    return Table(source, frame.columns, lambda names: [Rows.numbered(source, frame.select(names))])
+
+
+def arrow_table(
+    source: str, header: list[str], batches: Callable[[list[str]], Iterable[pa.Table]]
+) -> Table:
+    def numbered(names: list[str]) -> Iterator[Rows]:
+        first = 1
+        for batch in batches(names):
+            yield Rows.numbered(source, pl.DataFrame(batch), first)
+            first += len(batch)
+
+    return Table(source, header, numbered)
+
+
+def _find_header(source: str, expected: set[str], candidates: Sequence[Sequence[str]]) -> int:
+    """The first row with the most expected names or, failing that, the most cells."""
+    if not any(map(any, candidates)):
+        raise DataError(f"{source} is empty. Export it again.")
+    matches = [len(expected & set(map(fold, cells))) for cells in candidates]
+    if not any(matches):
+        matches = [sum(map(str.isidentifier, map(fold, cells))) for cells in candidates]
+    return matches.index(max(matches))
+
+
+def _by_position(source: str, header: list[str], blocks: Iterable[Rows]) -> Table:
+    header = [name.strip() for name in header]
+
+    def named(names: list[str]) -> Iterator[Rows]:
+        columns = [pl.nth(header.index(name) + 1).alias(name) for name in names]
+        return (Rows(source, rows.frame.select(ROW, *columns)) for rows in blocks)
+
+    return Table(source, header, named)
+
+
+def _delimited(path: Path, find_header: delimited.FindHeader) -> Table:
+    return _by_position(path.name, *delimited.read_delimited(path, find_header))
+
+
+def _parquet(path: Path, _: delimited.FindHeader) -> Table:
+    damaged = DataError(f"{path.name} is cut off, or is not a Parquet file. Write it again.")
+
+    def batches(names: list[str]) -> Iterator[pa.Table]:
+        try:
+            with pq.ParquetFile(path, pre_buffer=False) as file:
+                yield from file.iter_batches(BATCH_ROWS, columns=names)
+        except (pa.ArrowException, OSError):
+            raise damaged from None
+
+    try:
+        return arrow_table(path.name, pq.read_schema(path).names, batches)
+    except (pa.ArrowException, OSError):
+        raise damaged from None
+
+
+def _json_lines(path: Path, _: delimited.FindHeader) -> Table:
+    def blocks() -> Iterator[list[dict[str, object]]]:
+        first = 1
+        with delimited.open_text(path) as file:
+            while lines := file.readlines(delimited.BLOCK_CHARACTERS):
+                yield [_record(line, path.name, row) for row, line in enumerate(lines, first)]
+                first += len(lines)
+
+    def batches(names: list[str]) -> Iterator[pa.Table]:
+        for records in blocks():
+            cells = {name: [record.get(name) for record in records] for name in names}
+            yield pl.DataFrame(cells, strict=False).to_arrow()
+
+    # Writers leave out empty fields, so any line may be the first to show a column.
+    header = dict.fromkeys(name for records in blocks() for record in records for name in record)
+    return arrow_table(path.name, list(header), batches)
+
+
+def _record(line: str, source: str, row: int) -> dict[str, object]:
+    try:
+        record = json.loads(line.strip() or "{}", parse_int=str, parse_float=str)
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict):
+        raise DataError(f"{source}, row {row}: not a JSON object. Write one whole object a line.")
+    return record
+
+
+def _excel(path: Path, find_header: delimited.FindHeader) -> Table:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path)
+        tops = [
+            (sheet, number, [cell or "" for cell in cells])
+            for sheet in book.sheet_names
+            for number, cells in enumerate(
+                book.load_sheet(
+                    sheet,
+                    header_row=None,
+                    skip_rows=0,
+                    n_rows=delimited.HEADER_WITHIN,
+                    dtypes="string",
+                )
+                .to_polars()
+                .rows()
+            )
+        ]
+        sheet, number, header = tops[find_header([cells for *_, cells in tops])]
+        frame = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    except fastexcel.FastExcelError:
+        raise DataError(f"{path.name} is damaged, or is not a workbook. Save it again.") from None
+    # A workbook stores a date as its midnight, and only a column of them shows the difference.
+    midnight = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
+    frame = frame[number + 1 :].with_columns(
+        pl.when(pl.all().str.contains(midnight).all())
+        .then(pl.all().str.extract(midnight))
+        .otherwise(pl.all())
+    )
+    return _by_position(path.name, header, [Rows.numbered(path.name, frame, number + 2)])
+
+
+_FORMATS: dict[str, Callable[[Path, delimited.FindHeader], Table]] = {
+    ".csv": _delimited,
+    ".tsv": _delimited,
+    ".txt": _delimited,
+    ".parquet": _parquet,
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".xlsx": _excel,
+}

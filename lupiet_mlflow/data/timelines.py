@@ -1,0 +1,75 @@
+"""What every source gives, and the order in which a case's documents are read."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from lupiet_mlflow.data.flow import Flow
+from lupiet_mlflow.data.layout import Layout
+from lupiet_mlflow.data.rows import Rows
+from lupiet_mlflow.data.times import TIME
+
+MAX_CASE_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timelines:
+    documents: pl.DataFrame
+    """`LayoutReader.documents`, with the text in a spool."""
+    cases: pl.DataFrame
+    """`LayoutReader.case_columns`, one row for each case."""
+    layout: Layout
+    flow: Flow
+    documents_source: str
+    cases_source: str
+    retrospective: bool = False
+    """The source chose its cases with hindsight, and is taken as it is."""
+    remarks: tuple[str, ...] = ()
+
+
+def with_starts(cases: pl.DataFrame, documents: pl.DataFrame) -> pl.DataFrame:
+    """Without a start of its own, a case starts at its first document."""
+    if "start" in cases.columns:
+        return cases
+    if "time" not in documents.columns:
+        return cases.with_columns(start=pl.lit(None, TIME))
+    firsts = documents.group_by("case_id").agg(start=pl.col("time").min())
+    return cases.join(firsts, on="case_id", how="left", maintain_order="left")
+
+
+def arrange(documents: pl.DataFrame, cases: pl.DataFrame, flow: Flow) -> pl.DataFrame:
+    """Orders each case's documents, drops repeats, and adds the columns that windows test.
+
+    Ties are broken by content, so the order of rows changes nothing. A document's place depends
+    on no later document, except for `share_before`, which needs the finished timeline.
+    """
+    places = [column for column in ("chunk", "time", "order") if column in documents.columns]
+    documents = flow.keep(
+        "documents",
+        documents.sort("case_id", *places, "fingerprint"),
+        pl.struct("case_id", "fingerprint").is_first_distinct(),
+        "repeats of an earlier document",
+    )
+    position = pl.int_range(pl.len()).over("case_id")
+    if "chunk" in places:
+        share_before = (pl.col("chunk") - 1) / pl.col("chunk").max()
+    else:
+        share_before = position / pl.len().over("case_id")
+    time = pl.col("time") if "time" in places else pl.lit(None, TIME)
+    return documents.join(
+        cases.select("case_id", "start"), on="case_id", maintain_order="left"
+    ).select(
+        pl.exclude("start", *places),
+        position=position,
+        share_before=share_before,
+        elapsed=time - pl.col("start"),
+    )
+
+
+def check_case_sizes(documents: pl.DataFrame, layout: Layout, source: str) -> None:
+    Rows(source, documents).refuse(
+        documents.select(pl.col("size").sum().over("case_id") > MAX_CASE_BYTES).to_series(),
+        layout.columns["case_id"],
+        f"names a case whose text is over the limit of {MAX_CASE_BYTES >> 20} MiB. "
+        "Check that this column tells the cases apart.",
+    )

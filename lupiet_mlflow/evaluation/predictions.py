@@ -1,0 +1,71 @@
+"""One model's probabilities for the validation and test cases, which carry no id."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from lupiet_mlflow.evaluation.metrics import choose_threshold, decide, score
+
+
+@dataclass(frozen=True)
+class Predictions:
+    cases: pl.DataFrame
+    """`row` and `group` ordinals, `split`, and `label` as a class's number."""
+    probabilities: np.ndarray
+    classes: tuple[str, ...]
+    """The model's classes, and then any that only these cases have."""
+
+    @classmethod
+    def average(cls, members: Sequence[Self]) -> Self:
+        return replace(
+            members[0], probabilities=np.mean([m.probabilities for m in members], axis=0)
+        )
+
+    def of(self, split: str) -> tuple[np.ndarray, np.ndarray]:
+        """A split's labels and probabilities."""
+        chosen = (self.cases["split"] == split).to_numpy()
+        return self.cases["label"].to_numpy()[chosen], self.probabilities[chosen]
+
+    @cached_property
+    def threshold(self) -> float:
+        return choose_threshold(*self.of("validation"))
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        return {
+            f"{split}/{name}": value
+            for split in ("validation", "test")
+            for name, value in score(*self.of(split), self.threshold).items()
+        }
+
+    def frame(self) -> pl.DataFrame:
+        """As stored. Of two classes the label is 0 or 1, and beyond two it is the class's name."""
+        frame = self.cases.with_columns(prediction=decide(self.probabilities, self.threshold))
+        if self.probabilities.shape[1] > 2:
+            names = dict(enumerate(self.classes))
+            frame = frame.with_columns(pl.col("label", "prediction").replace_strict(names))
+        return frame.with_columns(**probability_columns(self.probabilities, self.classes))
+
+    @classmethod
+    def from_frame(cls, frame: pl.DataFrame, classes: tuple[str, ...]) -> Self:
+        columns = pl.selectors.starts_with("probability")
+        probabilities, cases = frame.select(columns).to_numpy(), frame.drop(columns, "prediction")
+        if "probability" in frame.columns:
+            return cls(cases, np.hstack([1 - probabilities, probabilities]), classes)
+        numbers = {name: number for number, name in enumerate(classes)}
+        return cls(
+            cases.with_columns(pl.col("label").replace_strict(numbers)), probabilities, classes
+        )
+
+
+def probability_columns(probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, np.ndarray]:
+    if probabilities.shape[1] == 2:
+        return {"probability": probabilities[:, 1]}
+    return {
+        f"probability_{name}": column
+        for name, column in zip(classes, probabilities.T, strict=False)
+    }

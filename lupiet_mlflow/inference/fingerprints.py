@@ -1,0 +1,53 @@
+"""Recognising whom a model was trained on, from text alone. Ids can be guessed, so none is kept."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from lupiet_mlflow.data.prepared import PreparedData
+from lupiet_mlflow.data.spool import fingerprints
+
+UNIQUE_BYTES = 200
+"""Text of this length cannot be found again by trying candidates."""
+_FILE = "trained_on.npy"
+
+
+def case_fingerprints(data: PreparedData) -> pl.DataFrame:
+    """`row` and `fingerprint`, for each long document and for each case's long enough opening.
+
+    Text that several people share, such as a template, identifies nobody and is left out.
+    """
+    documents = data.documents.select("row", "fingerprint", "size")
+    opening = documents.filter(
+        (pl.col("size").cum_sum() - pl.col("size")).over("row") < UNIQUE_BYTES
+    )
+    openings = (
+        opening.group_by("row")
+        .agg(pl.col("fingerprint").cast(pl.String).str.join(","), pl.sum("size"))
+        .filter(pl.col("size") >= UNIQUE_BYTES)
+    )
+    openings = openings.with_columns(
+        fingerprint=fingerprints(openings["fingerprint"].cast(pl.Binary).to_list())
+    )
+    return (
+        pl.concat([documents.filter(pl.col("size") >= UNIQUE_BYTES), openings])
+        .join(data.cases.select("row", "person"), on="row")
+        .filter(pl.col("person").n_unique().over("fingerprint") == 1)
+        .select("row", "fingerprint")
+    )
+
+
+def save_fingerprints(folder: Path, data: PreparedData, rows: np.ndarray) -> None:
+    own = case_fingerprints(data).filter(pl.col("row").is_in(rows.tolist()))
+    np.save(folder / _FILE, np.unique(own["fingerprint"].to_numpy()))
+
+
+def known_people(folder: Path, data: PreparedData) -> np.ndarray:
+    """For each case, whether the model in `folder` was trained on any text of the same person."""
+    if not (folder / _FILE).exists():
+        return np.zeros(len(data.cases), bool)
+    own = case_fingerprints(data)
+    rows = own["row"].to_numpy()[np.isin(own["fingerprint"], np.load(folder / _FILE))]
+    people = data.cases["person"].to_numpy()
+    return np.isin(people, people[rows])

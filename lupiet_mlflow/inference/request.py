@@ -1,0 +1,78 @@
+"""A request's rows, read by the code that read the training data."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from lupiet_mlflow.data import timelines
+from lupiet_mlflow.data.columns import DOCUMENT_ROLES, Columns, find_column
+from lupiet_mlflow.data.layout import Layout, LayoutReader
+from lupiet_mlflow.data.rows import ROW, Rows
+from lupiet_mlflow.data.spool import Spool
+from lupiet_mlflow.data.tables import Table
+from lupiet_mlflow.data.times import TIME
+from lupiet_mlflow.errors import DataError
+
+AS_OF = "as_of"
+_ROLES = (*DOCUMENT_ROLES, "start", "prediction_time")
+_OPTIONAL = ("available_time", "date", "chunk")
+
+
+@dataclass(frozen=True)
+class Request:
+    cases: pl.DataFrame
+    """`case_id`, `start` and `as_of`, in the order of the request."""
+    documents: pl.DataFrame
+    """`timelines.arrange`, without the documents that could not be read by `as_of`."""
+
+
+def request_layout(layout: Layout) -> Layout:
+    """The part of a training layout that a request has: nothing about outcomes or patients."""
+    return layout.updated(columns={r: name for r, name in layout.columns.items() if r in _ROLES})
+
+
+def read_request(table: Table, layout: Layout, spool: Spool, as_of: str | None = None) -> Request:
+    reader = LayoutReader(_spelt_as(table, layout))
+    as_of_column = find_column(AS_OF, table.header)
+    columns = [*reader.layout.columns.values(), *reader.layout.filters.names, as_of_column]
+    described, documents = [], []
+    for rows in table.batches(column for column in columns if column):
+        reader.learn_date_order(rows)
+        moments = _moments(rows, as_of_column, as_of, reader)
+        described.append(reader.case_columns(rows).with_columns(moments))
+        documents.append(spool.add(reader.documents(reader.wanted(rows))))
+
+    every, found = pl.concat(described), pl.concat(documents)
+    timelines.check_case_sizes(found, reader.layout, table.source)
+    cases = reader.with_start(reader.one_row_per_case(every, table.source), table.source)
+    cases = cases.join(
+        every.group_by("case_id").agg(pl.max(AS_OF)), on="case_id", maintain_order="left"
+    )
+    if "time" in found.columns:
+        readable = (pl.col("time") <= pl.col(AS_OF)).fill_null(True)
+        found = (
+            found.join(cases.select("case_id", AS_OF), on="case_id").filter(readable).drop(AS_OF)
+        )
+    cases = timelines.with_starts(cases, found)
+    return Request(cases.drop(ROW), timelines.arrange(found, cases, reader.flow))
+
+
+def _spelt_as(table: Table, layout: Layout) -> Layout:
+    found = Columns(**layout.columns).find(layout.columns, table.header)
+    for role, name in layout.columns.items():
+        if role not in found and role not in _OPTIONAL:
+            needed = [name for role, name in layout.columns.items() if role not in _OPTIONAL]
+            raise DataError(
+                f"{table.source} has no column '{name}'. This model takes one row for each "
+                f"document, with the columns {', '.join(needed)}."
+            )
+    return layout.updated(columns=found, filters=layout.filters.spelt_as(table, missing_ok=True))
+
+
+def _moments(rows: Rows, column: str | None, given: str | None, reader: LayoutReader) -> pl.Series:
+    """Each row's `as_of`, from its column or from the one that the caller gave."""
+    if given:
+        rows, column = Rows(AS_OF, rows.frame.select(ROW, as_of=pl.lit(given))), AS_OF
+    if column is None:
+        return pl.Series(AS_OF, [None] * len(rows.frame), TIME)
+    return reader.clock.read(rows, column).alias(AS_OF)

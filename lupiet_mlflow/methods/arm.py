@@ -1,0 +1,86 @@
+"""An arm is one method at one setting. A method turns a plan into its arms."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.models.linear import Linear
+from lupiet_mlflow.models.network import Architecture
+from lupiet_mlflow.training.job import Job
+from lupiet_mlflow.training.lessons import Distillation
+from lupiet_mlflow.training.loop import TrainingSettings
+from lupiet_mlflow.training.task import Task
+
+
+@dataclass(frozen=True)
+class Arm:
+    method: str
+    name: str
+    about: str
+    """One sentence for the run table and the model card."""
+    window: Window
+    job: Job
+    """The first seed's."""
+    teacher_windows: tuple[Window, ...] = ()
+    teachers: tuple["Arm", ...] = ()
+    """The arms that it learns from, which a study reports too."""
+
+    @property
+    def early(self) -> bool:
+        return self.method != "teacher"
+
+    def jobs(self, seeds: int) -> list[Job]:
+        """One for each seed. Nothing in a linear model without teachers is random."""
+        certain = isinstance(self.job.model, Linear) and not self.job.needs
+        return [self.job.throughout(seed=seed) for seed in range(1 if certain else seeds)]
+
+    def on_share(self, fraction: float) -> Self:
+        """The same arm on a share of the training cases, with its teachers held to that share."""
+        if fraction == 1:
+            return self
+        return replace(
+            self,
+            name=f"{self.name}-{100 * fraction:g}pct".replace(".", "_"),
+            about=f"{self.about} It has {100 * fraction:g}% of the training cases.",
+            job=self.job.throughout(fraction=fraction),
+            teachers=tuple(teacher.on_share(fraction) for teacher in self.teachers),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    task: Task
+    model: Architecture
+    training: TrainingSettings
+    distillation: Distillation
+    window: Window
+    privileged: tuple[Window, ...]
+    """Shortest first."""
+    suffix: str = ""
+    """Tells apart the names of arms on different early windows."""
+
+    def job(self, window: Window, **settings: Any) -> Job:
+        settings = {"model": self.model, "training": self.training} | settings
+        return Job(task=self.task, window=str(window), **settings)
+
+    def teacher(self, window: Window) -> Arm:
+        """The same model on a privileged window. Every arm that needs it shares it."""
+        about = f"A teacher that reads {window}. It cannot be deployed early."
+        return Arm("teacher", f"teacher-{window.slug}", about, window, self.job(window))
+
+    def baseline(self) -> Arm:
+        return self.arm("baseline", f"Trained on {self.window} alone.")
+
+    def arm(
+        self,
+        method: str,
+        about: str,
+        windows: tuple[Window, ...] = (),
+        taught_by: tuple[Arm, ...] = (),
+        **job: Any,
+    ) -> Arm:
+        """An early arm that uses these privileged windows. `job` sets fields of its job."""
+        name = "-".join([method, *(window.slug for window in windows)]) + self.suffix
+        return Arm(
+            method, name, about, self.window, self.job(self.window, **job), windows, taught_by
+        )

@@ -1,0 +1,16 @@
+"""The architectures. A new one is a file in this folder and a name in `AnyArchitecture`."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from lupiet_mlflow.models.document_lstm import DocumentLSTM
+from lupiet_mlflow.models.linear import Linear
+from lupiet_mlflow.models.multirescnn import MultiResCNN
+from lupiet_mlflow.settings import default_kind
+
+AnyArchitecture = Annotated[
+    MultiResCNN | DocumentLSTM | Linear,
+    Field(discriminator="type"),
+    default_kind("type", "multirescnn"),
+]

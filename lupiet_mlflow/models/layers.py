@@ -1,0 +1,70 @@
+"""Stock layers, in the forms that are fast on a CPU and right across several ranks."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, distributed, nn
+from torch.distributed.nn.functional import all_reduce
+from torch.nn import functional
+
+
+def tanh(x: Tensor) -> Tensor:
+    """On a CPU in float32, PyTorch's sigmoid can be ten times as fast as its tanh."""
+    return _TanhBySigmoid.apply(x) if x.is_cpu and x.dtype == torch.float32 else x.tanh()
+
+
+class _TanhBySigmoid(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        y = (x + x).sigmoid_().mul_(2).sub_(1)
+        ctx.save_for_backward(y)
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        return torch.ops.aten.tanh_backward(gradient, *ctx.saved_tensors)
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, drawing the mask costs more than a convolution. One draw here serves four values."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and self.p and input.is_cpu):
+            return super().forward(input)
+        draws = torch.empty(-(-input.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        draws = draws.view(torch.int16)[: input.numel()].view(input.shape)
+        kept = draws.to(input.dtype).ge_(self.p * 2**16 - 2**15)
+        return input * kept.div_(1 - self.p)
+
+
+class BatchNorm(nn.BatchNorm1d):
+    """Batch norm over [tokens, channels], whose statistics span all ranks."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training and distributed.is_initialized() and distributed.get_world_size() > 1:
+            return self._across_ranks(input)
+        # One token has no variance to measure.
+        measure = self.training and len(input) > 1
+        return functional.batch_norm(
+            input,
+            self.running_mean,
+            self.running_var,
+            self.weight,
+            self.bias,
+            measure,
+            eps=self.eps,
+        )
+
+    def _across_ranks(self, x: Tensor) -> Tensor:
+        # PyTorch's SyncBatchNorm does not run on CPUs.
+        wide = x.double() if x.is_cpu else x.float()
+        sums = torch.stack([wide.sum(0), wide.square().sum(0), wide.new_full(x.shape[1:], len(x))])
+        total, squares, count = all_reduce(sums)
+        mean = total / count
+        variance = (squares / count - mean.square()).clamp_min(0)
+        assert self.running_mean is not None and self.running_var is not None
+        with torch.no_grad():
+            self.running_mean.lerp_(mean.float(), 0.1)
+            self.running_var.lerp_((variance * count / (count - 1)).float(), 0.1)
+        scale = self.weight * (variance + self.eps).rsqrt().float()
+        return ((x - mean.float()) * scale + self.bias).to(x.dtype)

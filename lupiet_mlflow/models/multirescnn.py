@@ -1,0 +1,104 @@
+"""MultiResCNN (Li and Yu, 2020), pooled by additive attention."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import torch
+from pydantic import Field, field_validator
+from torch import Tensor, nn
+
+from lupiet_mlflow.models.embedding import WordArchitecture, WordNetwork
+from lupiet_mlflow.models.layers import BatchNorm, Dropout, tanh
+from lupiet_mlflow.models.network import Batch, Network
+from lupiet_mlflow.models.packing import Packing
+from lupiet_mlflow.settings import OneOrMore
+
+FULL_SIZE_TOKENS = 5_000_000
+
+
+class MultiResCNN(WordArchitecture):
+    """With under 5 million training tokens in the early window, both widths default to 64."""
+
+    search_space: ClassVar[dict[str, Any]] = {
+        "filters": [32, 64, 128, 256],
+        "kernel_sizes": [[3], [3, 5], [3, 5, 7]],
+        "blocks": [1, 2],
+        "dropout": {"low": 0.2, "high": 0.5},
+    }
+
+    type: Literal["multirescnn"] = "multirescnn"
+    filters: int = Field(256, ge=1, le=4096)
+    """The width of each kernel size's channel."""
+    kernel_sizes: Annotated[OneOrMore[int], Field(min_length=1)] = (3, 5, 7)
+    """One channel for each."""
+    blocks: int = Field(1, ge=1, le=16)
+    """Residual blocks in each channel."""
+    dropout: float = Field(0.2, ge=0, lt=1)
+    """After each block."""
+
+    @field_validator("kernel_sizes")
+    @classmethod
+    def _centred(cls, sizes: tuple[int, ...]) -> tuple[int, ...]:
+        if not all(0 < size < 100 and size % 2 for size in sizes):
+            raise ValueError(f"{list(sizes)} must be odd numbers from 1 to 99, such as [3, 5, 7].")
+        return sizes
+
+    def build(self, inputs: int, outputs: int) -> Network:
+        return _Network(self, inputs, outputs)
+
+    def suited_to(self, tokens: int) -> Self:
+        return (
+            self.with_defaults(embedding_dim=64, filters=64) if tokens < FULL_SIZE_TOKENS else self
+        )
+
+
+class _Network(WordNetwork):
+    def __init__(self, settings: MultiResCNN, words: int, outputs: int) -> None:
+        super().__init__(settings, words)
+        self.gap = max(settings.kernel_sizes) // 2
+        self.channels = nn.ModuleList(_Channel(settings, size) for size in settings.kernel_sizes)
+        width = settings.filters * len(settings.kernel_sizes)
+        self.keys = nn.Linear(width, settings.filters)
+        self.query = nn.Linear(settings.filters, 1, bias=False)
+        self.output = nn.Linear(width, outputs)
+
+    def forward(self, batch: Batch) -> Tensor:
+        packing = Packing(batch, self.gap)
+        words = self.embedding(self.ids(batch.values))
+        states = torch.cat([channel(words, packing) for channel in self.channels], dim=1)
+        scores = self.query(tanh(self.keys(states))).T  # [1, tokens]
+        cases = torch.arange(len(batch.lengths), device=scores.device)[:, None]
+        own = batch.tensor(batch.cases) == cases  # [cases, tokens]
+        attention = scores.where(own, -torch.inf).softmax(dim=1)
+        return self.output(attention @ states)  # type: ignore[no-any-return]
+
+
+class _Channel(nn.Module):
+    def __init__(self, settings: MultiResCNN, size: int) -> None:
+        super().__init__()
+        self.first = nn.Conv1d(settings.embedding_dim, settings.embedding_dim, size)
+        inputs = [settings.embedding_dim, *[settings.filters] * (settings.blocks - 1)]
+        self.blocks = nn.ModuleList(_Block(settings, width, size) for width in inputs)
+
+    def forward(self, words: Tensor, packing: Packing) -> Tensor:
+        states = tanh(packing.convolve(words, self.first))
+        for block in self.blocks:
+            states = block(states, packing)
+        return states
+
+
+class _Block(nn.Module):
+    def __init__(self, settings: MultiResCNN, inputs: int, size: int) -> None:
+        super().__init__()
+        filters = settings.filters
+        self.first = nn.Conv1d(inputs, filters, size, bias=False)
+        self.first_norm = BatchNorm(filters)
+        self.second = nn.Conv1d(filters, filters, size, bias=False)
+        self.second_norm = BatchNorm(filters)
+        self.shortcut = nn.Linear(inputs, filters, bias=False)
+        self.shortcut_norm = BatchNorm(filters)
+        self.dropout = Dropout(settings.dropout)
+
+    def forward(self, states: Tensor, packing: Packing) -> Tensor:
+        hidden = tanh(self.first_norm(packing.convolve(states, self.first)))
+        hidden = self.second_norm(packing.convolve(hidden, self.second))
+        return self.dropout(tanh(hidden + self.shortcut_norm(self.shortcut(states))))  # type: ignore[no-any-return]

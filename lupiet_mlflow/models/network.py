@@ -1,0 +1,77 @@
+"""What every architecture is: settings that build a network, which reads batches without padding."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lupiet_mlflow.settings import Settings
+from lupiet_mlflow.text.sequences import Sequences
+
+SCORING_ITEMS = {"cpu": 8192, "cuda": 131_072}
+SCORING_CASES = 256
+
+
+@dataclass(frozen=True)
+class Batch:
+    values: Tensor
+    """All the cases end to end: [items] word ids, or [items, width] document vectors."""
+    lengths: np.ndarray
+    """[cases]. These stay on the host, so that no shape waits for the device."""
+
+    @classmethod
+    def of(cls, sequences: Sequences, device: torch.device) -> Self:
+        values = torch.from_numpy(sequences.values())
+        return cls(values.to(device, non_blocking=True), sequences.lengths)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.values.device, non_blocking=True)
+
+    @property
+    def cases(self) -> np.ndarray:
+        """[items]: the case of each."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+
+class Network(nn.Module):
+    """`forward` takes a `Batch` and gives [cases, outputs] logits."""
+
+    def start(self, training: Sequences, vectors: np.ndarray | None) -> None:
+        """Sets what a new network takes from its training input and from word vectors."""
+
+    def meet(self, training: Sequences) -> None:
+        """Notes the input that a network, new or not, is about to train on."""
+
+    @torch.no_grad()
+    def score(self, sequences: Sequences, **options: Any) -> np.ndarray:
+        """The output for each case, in float32. Cases with equal input tie exactly."""
+        self.eval()
+        device = next(iter(self.state_dict().values())).device
+        distinct, inverse = sequences.distinct()
+        runs = distinct.runs(SCORING_ITEMS.get(device.type, SCORING_ITEMS["cuda"]), SCORING_CASES)
+        outputs = [self(Batch.of(distinct.select(rows), device), **options) for rows in runs]
+        return np.asarray(torch.cat(outputs).float().cpu().numpy()[inverse])
+
+
+class Architecture(Settings, ABC):
+    reads: ClassVar[Literal["words", "documents"]] = "words"
+    search_space: ClassVar[dict[str, Any]] = {}
+    """What a search of the architecture varies, unless the config says otherwise."""
+
+    type: str
+
+    @abstractmethod
+    def build(self, inputs: int, outputs: int) -> Network:
+        """`inputs` is the vocabulary's size, or the width of a document's vector."""
+
+    @property
+    def limit(self) -> int | None:
+        """The most items that a case may have."""
+        return None
+
+    def suited_to(self, tokens: int) -> Self:
+        """With the settings that the user left open fitted to this many training tokens."""
+        return self

@@ -1,0 +1,1 @@
+"""Tables, figures and the verdict. They are built from records, which hold no patient's data."""

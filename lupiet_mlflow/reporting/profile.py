@@ -1,0 +1,128 @@
+"""What a cohort looks like, in counts."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from lupiet_mlflow.data.flow import Flow
+from lupiet_mlflow.data.prepared import PreparedData
+from lupiet_mlflow.data.splits import SPLITS
+from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.settings import Settings
+from lupiet_mlflow.text.tokens import Tokens
+
+
+class WindowProfile(Settings):
+    window: str
+    documents: float
+    """Means over the cases."""
+    tokens: float
+    median_tokens: float
+    most_tokens: int
+    cases_cut: int
+    """By `model.max_tokens`."""
+    nothing_more: float | None = None
+    """For a teacher: the share of cases in which it sees only what the first early window holds."""
+    past_outcome: float | None = None
+    """For a teacher: the share of cases in which it reads a document from the outcome or after."""
+
+
+class Profile(Settings):
+    flow: Flow
+    cases: dict[str, int]
+    """In each split, and `unlabelled`."""
+    people: dict[str, int]
+    documents: int
+    classes: dict[str, dict[str, int]]
+    """The cases of each class in each split, commonest class first."""
+    windows: tuple[WindowProfile, ...]
+    same_early_text: dict[str, int]
+    """Validation and test cases whose first early window is, word for word, a training case's."""
+    same_documents: dict[str, int]
+    """Distinct validation and test documents that a training case has too."""
+
+    @classmethod
+    def of(
+        cls,
+        tokens: Tokens,
+        early: Sequence[Window],
+        privileged: Sequence[Window],
+        limit: int | None,
+    ) -> Self:
+        data = tokens.data
+        parts = {part: data.cases.filter(part=part) for part in (*SPLITS, "unlabelled")}
+        labels = (
+            data.cases["label"]
+            .drop_nulls()
+            .value_counts()
+            .sort("count", "label", descending=[True, False])
+        )
+        counts = {(p, c): n for p, c, n in data.cases.group_by("part", "label").len().iter_rows()}
+        documents = data.documents.join(
+            data.cases.select("row", "part"), on="row", maintain_order="left"
+        )
+        openings = documents.filter(early[0].holds()).group_by("row", "part").agg("fingerprint")
+        return cls(
+            flow=data.manifest.flow,
+            cases={part: len(cases) for part, cases in parts.items()},
+            people={part: cases["person"].n_unique() for part, cases in parts.items()},
+            documents=len(documents),
+            classes={
+                c: {split: counts.get((split, c), 0) for split in SPLITS} for c in labels["label"]
+            },
+            windows=(
+                *(_window(tokens, window, limit) for window in early),
+                *(
+                    _window(tokens, w, limit).updated(**_privilege(data, w, early[0]))
+                    for w in privileged
+                ),
+            ),
+            same_early_text=_also_in_training(openings),
+            same_documents=_also_in_training(documents.select("part", "fingerprint").unique()),
+        )
+
+    def metrics(self) -> dict[str, float]:
+        values: dict[str, float] = {f"cases/{part}": count for part, count in self.cases.items()}
+        values["cases/removed"] = sum(self.flow.removed["cases"].values())
+        values["documents/kept"] = self.documents
+        values["documents/removed"] = sum(self.flow.removed["documents"].values())
+        values |= {
+            f"same_early_text/{split}": count for split, count in self.same_early_text.items()
+        }
+        for window in self.windows:
+            figures = window.model_dump(
+                include={"documents", "tokens", "nothing_more", "past_outcome", "cases_cut"}
+            )
+            name = window.window.replace("/", " of ")
+            values |= {f"window {name}/{k}": v for k, v in figures.items() if v is not None}
+        return values
+
+
+def _window(tokens: Tokens, window: Window, limit: int | None) -> WindowProfile:
+    starts, ends = tokens.spans(window)
+    lengths = ends - starts
+    return WindowProfile(
+        window=str(window),
+        documents=tokens.data.counts(window).mean(),
+        tokens=lengths.mean(),
+        median_tokens=np.median(lengths),
+        most_tokens=int(lengths.max()),
+        cases_cut=int((lengths > limit).sum()) if limit else 0,
+    )
+
+
+def _privilege(data: PreparedData, window: Window, early: Window) -> dict[str, float]:
+    shares = {"nothing_more": float(np.mean(data.counts(window) <= data.counts(early)))}
+    if "outcome_time" in data.cases.columns:
+        outcomes = data.cases.select("row", outcome=pl.col("outcome_time") - pl.col("start"))
+        read = data.documents.filter(window.holds()).join(outcomes, on="row")
+        past = read.filter(pl.col("elapsed") >= pl.col("outcome"))["row"].n_unique()
+        shares["past_outcome"] = past / len(data.cases)
+    return shares
+
+
+def _also_in_training(frame: pl.DataFrame) -> dict[str, int]:
+    shared = frame.join(frame.filter(part="train"), on="fingerprint", how="semi")
+    return {split: len(shared.filter(part=split)) for split in SPLITS[1:]}

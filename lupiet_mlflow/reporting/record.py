@@ -1,0 +1,59 @@
+"""What a study did, as stored in `study.json`. With the seeds' predictions, it rebuilds the report."""
+
+from typing import Any
+
+from lupiet_mlflow.evaluation.metrics import Metric
+from lupiet_mlflow.reporting.profile import Profile
+from lupiet_mlflow.settings import Settings
+
+FORMAT = 1
+
+
+class ArmRecord(Settings):
+    name: str
+    method: str
+    window: str
+    teacher_windows: tuple[str, ...]
+    fraction: float
+    run_id: str
+    seed_runs: tuple[str, ...]
+    teacher_runs: tuple[str, ...]
+    metrics: dict[str, float]
+    """The mean of the seeds' scores, with `_std` and `_ensemble`."""
+
+
+class TrialRecord(Settings):
+    number: int
+    state: str
+    point: dict[str, Any]
+    value: float | None
+    epochs: int
+
+
+class SearchRecord(Settings):
+    name: str
+    metric: Metric
+    trials: tuple[TrialRecord, ...]
+    best: int
+    importances: dict[str, float]
+
+
+class StudyRecord(Settings):
+    format: int = FORMAT
+    name: str
+    metric: Metric
+    classes: tuple[str, ...]
+    """The models' classes, and then any that training lacks."""
+    synthetic: bool
+    retrospective: bool
+    data_digest: str
+    profile: Profile
+    arms: tuple[ArmRecord, ...]
+    winners: dict[str, str]
+    """Each early window's best arm on validation."""
+    searches: tuple[SearchRecord, ...] = ()
+    folds: int = 0
+    """How many folds of cross-validation the arms' `cross_validation/` metrics come from."""
+
+    def arm(self, name: str) -> ArmRecord:
+        return next(arm for arm in self.arms if arm.name == name)

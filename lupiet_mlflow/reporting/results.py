@@ -1,0 +1,76 @@
+"""The paper's table: mean (std) over seeds, for each arm."""
+
+import polars as pl
+
+from lupiet_mlflow.reporting.record import ArmRecord, StudyRecord
+from lupiet_mlflow.reporting.tables import TextTable
+
+NAMES = {
+    "auroc": "AUROC",
+    "aupr": "AUPR",
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "brier": "Brier",
+}
+SYNTHETIC = "The data is synthetic: these figures show the tool at work, and are no evidence for any method."
+
+
+def results_frame(study: StudyRecord) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            "arm": arm.name,
+            "method": arm.method,
+            "window": arm.window,
+            "teacher_window": ", ".join(arm.teacher_windows) or None,
+            "train_fraction": arm.fraction,
+            "seeds": len(arm.seed_runs),
+            "challenger": arm.name in study.winners.values(),
+            **{name: round(arm.metrics[name], 6) for name in sorted(arm.metrics)},
+            "run_id": arm.run_id,
+            **({"data": "synthetic"} if study.synthetic else {}),
+        }
+        for arm in study.arms
+    )
+
+
+def results_table(study: StudyRecord) -> TextTable:
+    trained = sum(counts["train"] > 0 for counts in study.profile.classes.values())
+    papers = ("auroc", "aupr") if trained == 2 else ("accuracy", "macro_f1")
+    shown = dict.fromkeys([*papers, study.metric])
+    columns = {f"test {NAMES[name]}": f"test/{name}" for name in shown}
+    if study.folds:
+        columns[f"CV {NAMES[study.metric]}"] = f"cross_validation/{study.metric}"
+    rows = [
+        [
+            arm.name + " *" * (arm.name in study.winners.values()),
+            arm.window,
+            *(_mean_and_spread(arm, metric) for metric in columns.values()),
+            *(
+                f"{arm.metrics[f'{split}/{study.metric}_ensemble']:.3f}"
+                for split in ("validation", "test")
+            ),
+        ]
+        for arm in study.arms
+    ]
+    notes = [
+        f"Mean (std) over seeds. The last two columns are the {NAMES[study.metric]} of the seeds' ensemble.",
+        f"CV is the mean (std) over {study.folds} folds." * bool(study.folds),
+        "* won on validation." * bool(study.winners),
+        SYNTHETIC * study.synthetic,
+    ]
+    return TextTable(
+        f"Results of {study.name}" + " (synthetic data)" * study.synthetic,
+        ["arm", "window", *columns, "validation", "test"],
+        rows,
+        labels=2,
+        bold=[n for n, arm in enumerate(study.arms) if arm.name in study.winners.values()],
+        note=" ".join(filter(None, notes)),
+    )
+
+
+def _mean_and_spread(arm: ArmRecord, metric: str) -> str:
+    if metric not in arm.metrics:
+        return ""
+    spread = f" ({arm.metrics[f'{metric}_std']:.3f})"
+    single = len(arm.seed_runs) == 1 and metric.startswith("test/")
+    return f"{arm.metrics[metric]:.3f}" + ("" if single else spread)

@@ -1,0 +1,76 @@
+"""A model's input for many cases, as spans of one array. Windows share it, and copy nothing."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Case `i` reads `table[items[starts[i]:ends[i]]]`: word ids, or document vectors."""
+
+    items: np.ndarray
+    table: np.ndarray
+    """Row 0 stands in for a case with nothing to read."""
+    starts: np.ndarray
+    ends: np.ndarray
+    limit: int | None = None
+    """A longer case loses its middle, so that a teacher still reads the later text."""
+
+    @classmethod
+    def end_to_end(
+        cls, items: np.ndarray, table: np.ndarray, lengths: np.ndarray, limit: int | None = None
+    ) -> Self:
+        ends = np.cumsum(lengths, dtype=np.int64)
+        return cls(items, table, ends - lengths, ends, limit)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.clip(self.ends - self.starts, 1, self.limit)
+
+    def select(self, rows: np.ndarray) -> Self:
+        return replace(self, starts=self.starts[rows], ends=self.ends[rows])
+
+    def followed_by(self, *others: Self) -> Self:
+        """These cases, and then those of other windows on the same items."""
+        return replace(
+            self,
+            starts=np.concatenate([part.starts for part in (self, *others)]),
+            ends=np.concatenate([part.ends for part in (self, *others)]),
+        )
+
+    def values(self) -> np.ndarray:
+        """What all the cases read, end to end."""
+        spans = []
+        for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True):
+            if start == end:
+                spans.append(np.zeros(1, self.items.dtype))
+            elif self.limit and end - start > self.limit:
+                head = self.limit // 2
+                spans += [
+                    self.items[start : start + head],
+                    self.items[end - self.limit + head : end],
+                ]
+            else:
+                spans.append(self.items[start:end])
+        return self.table[np.concatenate(spans)]
+
+    def distinct(self) -> tuple[Self, np.ndarray]:
+        """The cases whose input differs, and each case's place among them."""
+        places: dict[bytes, int] = {}
+        inverse = np.empty(len(self), np.int64)
+        for row, (start, end) in enumerate(zip(self.starts, self.ends, strict=True)):
+            items = self.items[start:end]
+            read = self.table[items] if self.table.ndim == 1 else items
+            inverse[row] = places.setdefault(hashlib.sha256(read.tobytes()).digest(), len(places))
+        return self.select(np.unique(inverse, return_index=True)[1]), inverse
+
+    def runs(self, items: int, cases: int) -> list[np.ndarray]:
+        """Consecutive rows, in runs of about this many items and at most this many cases."""
+        runs = np.cumsum(np.maximum(self.lengths, items // cases)) // items
+        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(runs)) + 1)

@@ -1,0 +1,75 @@
+"""A corpus split into words once, for every window, vocabulary and later study."""
+
+import json
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from lupiet_mlflow import cache
+from lupiet_mlflow.data.prepared import PreparedData
+from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.text.words import Words, split_words
+
+_THREADS = 4
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Every word of every case, as its place in the lexicon. A vocabulary maps from those."""
+
+    data: PreparedData
+    folder: Path
+
+    @cached_property
+    def lexicon(self) -> list[str]:
+        """The corpus's distinct words, which include names. It never leaves the cache."""
+        return list(json.loads((self.folder / "lexicon.json").read_bytes()))
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        return np.memmap(self.folder / "ids.bin", dtype=np.int32, mode="r")
+
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        return np.cumsum(np.r_[0, np.load(self.folder / "lengths.npy")])
+
+    def spans(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """Where each case's window starts and ends in `ids`."""
+        first = self.data.first_documents
+        return self._bounds[first], self._bounds[first + self.data.counts(window)]
+
+    def read(self, start: int, end: int) -> np.ndarray:
+        """A span of `ids` that, unlike a slice of the memory map, does not stay in memory."""
+        return np.fromfile(self.folder / "ids.bin", np.int32, end - start, offset=4 * start)
+
+
+def tokenise(data: PreparedData) -> Tokens:
+    def build(folder: Path) -> None:
+        lexicon, lengths = {"": 0}, []
+        with (folder / "ids.bin").open("wb") as file:
+            for words in _split_ahead(data.texts()):
+                places = [lexicon.setdefault(word, len(lexicon)) for word in words.distinct]
+                np.array(places, np.int32)[words.ids].tofile(file)
+                lengths.append(words.lengths)
+        np.save(folder / "lengths.npy", np.concatenate(lengths))
+        (folder / "lexicon.json").write_text(json.dumps(list(lexicon)))
+
+    key = cache.key(data.manifest.digest, cache.code_key("data", "text"))
+    return Tokens(data, cache.entry("tokens", key, build))
+
+
+def _split_ahead(batches: Iterable[pl.Series]) -> Iterator[Words]:
+    """Splits batches in threads, with few enough in flight to bound the memory."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        pending: deque[Future[Words]] = deque()
+        for batch in batches:
+            pending.append(pool.submit(split_words, batch))
+            if len(pending) == _THREADS:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

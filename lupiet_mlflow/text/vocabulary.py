@@ -1,0 +1,96 @@
+"""The words that a model can read. They come from training cases, and from several people's."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from lupiet_mlflow import cache
+from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.settings import ConfigPath, Settings
+from lupiet_mlflow.text.sequences import Sequences
+from lupiet_mlflow.text.tokens import Tokens
+from lupiet_mlflow.text.words import split_words
+
+UNKNOWN = "<unknown>"
+
+
+class VocabularySettings(Settings):
+    min_count: int = Field(3, ge=1)
+    """How often a word must occur in the training cases."""
+    min_people: int = Field(3, ge=2)
+    """How many people's cases must share a word. This keeps names and ids out of saved models."""
+    max_size: int = Field(100_000, ge=10)
+    """Past this many words, those that the fewest people share are left out."""
+    vectors: ConfigPath | None = None
+    """Pretrained word vectors: GloVe or word2vec text, or binary word2vec if it ends in `.bin`."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    words: tuple[str, ...]
+    """`UNKNOWN` first."""
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words)}
+
+    def ids(self, words: Iterable[str]) -> np.ndarray:
+        return np.array([self._ids.get(word, 0) for word in words], dtype=np.int64)
+
+    def encode(self, texts: pl.Series, counts: np.ndarray, limit: int | None) -> Sequences:
+        """The input for some cases, of which each has `counts` of the texts."""
+        words = split_words(texts)
+        bounds = np.cumsum(np.r_[0, words.lengths])[np.cumsum(np.r_[0, counts])]
+        return Sequences(
+            words.ids + 1, self.ids([UNKNOWN, *words.distinct]), bounds[:-1], bounds[1:], limit
+        )
+
+    def save(self, folder: Path) -> None:
+        (folder / "vocabulary.json").write_text(json.dumps(self.words))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(tuple(json.loads((folder / "vocabulary.json").read_bytes())))
+
+
+def fit_vocabulary(tokens: Tokens, rows: np.ndarray, settings: VocabularySettings) -> Vocabulary:
+    """The vocabulary of these cases' whole timelines, so that it serves every arm."""
+
+    def build(folder: Path) -> None:
+        counts, people = _count(tokens, rows)
+        words = (
+            pl.DataFrame({"word": tokens.lexicon, "count": counts, "people": people})
+            .filter(pl.col("count") >= settings.min_count, pl.col("people") >= settings.min_people)
+            .sort("people", "count", "word", descending=[True, True, False])
+            .head(settings.max_size)["word"]
+        )
+        if len(words) < 2:
+            raise DataError(
+                f"No word occurs {settings.min_count} times, and for {settings.min_people} people, "
+                "in the training cases. Check data.columns.text and data.columns.group, or lower "
+                "vocabulary.min_count."
+            )
+        Vocabulary((UNKNOWN, *words)).save(folder)
+
+    key = cache.key(tokens.folder.name, rows.tolist(), settings.model_dump(exclude={"vectors"}))
+    return Vocabulary.load(cache.entry("vocabularies", key, build))
+
+
+def _count(tokens: Tokens, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each word of the lexicon, its occurrences and the people whose cases have it."""
+    counts, people = np.zeros((2, len(tokens.lexicon)), np.int64)
+    starts, ends = tokens.spans(WholeTimeline())
+    for cases in tokens.data.cases[rows].group_by("person").agg("row")["row"].to_list():
+        ids = np.concatenate([tokens.read(starts[row], ends[row]) for row in cases])
+        distinct, times = np.unique(ids, return_counts=True)
+        counts[distinct] += times
+        people[distinct] += 1
+    return counts, people

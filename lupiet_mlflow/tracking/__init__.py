@@ -1,0 +1,1 @@
+"""Runs, packaged models and the registry. No other package imports MLflow."""

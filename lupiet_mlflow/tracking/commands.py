@@ -1,0 +1,107 @@
+"""The run at the top of a command: its own, or the one that `mlflow run` has opened."""
+
+import getpass
+import os
+import platform
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
+
+from filelock import Timeout
+from mlflow import MlflowClient
+from mlflow.entities import Run as StoredRun
+from mlflow.utils.git_utils import get_git_commit
+
+from lupiet_mlflow import __version__, cache, terminal
+from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.tracking.store import (
+    every_page,
+    experiment_named,
+    open_store,
+    store_errors,
+    store_uri,
+)
+
+
+@contextmanager
+def command_run(command: str, name: str) -> Iterator[Run]:
+    """`name` is the config's. It names the experiment too, unless MLflow's settings chose one."""
+    with store_errors():
+        client = open_store()
+        tags = {"lupiet.name": name, "lupiet.command": command} | _origin()
+        run_name = name if command == "study" else f"{name} {command}"
+        # Taken out of the environment, so that no child process claims the run as well.
+        if run_id := os.environ.pop("MLFLOW_RUN_ID", None):
+            experiment_id = client.get_run(run_id).info.experiment_id
+        else:
+            experiment_id = os.environ.get("MLFLOW_EXPERIMENT_ID") or experiment_named(
+                client, os.environ.get("MLFLOW_EXPERIMENT_NAME") or name
+            )
+        with _alone(name):
+            earlier = _earlier_runs(client, experiment_id, tags)
+            tags["lupiet.kind"] = command
+            if run_id:
+                client.update_run(run_id, name=run_name)
+            else:
+                run_id = client.create_run(experiment_id, tags=tags, run_name=run_name).info.run_id
+            run = Run(client, experiment_id, run_id, tags, earlier)
+            with run.ending(), store_errors():
+                run.log(tags=tags)
+                del tags["lupiet.kind"]
+                client.log_text(run_id, _environment(), "environment.txt")
+                yield run
+
+
+@contextmanager
+def _alone(name: str) -> Iterator[None]:
+    """Commands under one name share runs and registered models, so they take turns."""
+    lock = cache.lock(cache.folder("commands") / cache.key(store_uri(), name))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        terminal.say(f"Waiting for another command on '{name}' to end.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _earlier_runs(
+    client: MlflowClient, experiment_id: str, tags: dict[str, str]
+) -> dict[str, StoredRun]:
+    """The newest run of each key. Any that a killed command left open is closed."""
+    query = f"tags.`lupiet.name` = '{tags['lupiet.name']}'"
+    earlier = {}
+    for run in reversed(list(every_page(client.search_runs, [experiment_id], query))):
+        if run.info.status == "RUNNING":
+            # We hold this cache's lock, so its open runs are dead. Another's may well be alive.
+            if run.data.tags.get("lupiet.cache") != tags["lupiet.cache"]:
+                continue
+            client.set_terminated(run.info.run_id, "KILLED")
+        if key := run.data.tags.get("lupiet.key"):
+            earlier[key] = run
+    return earlier
+
+
+def _origin() -> dict[str, str]:
+    identity = cache.entry(
+        "commands", "identity", lambda f: (f / "id").write_text(uuid.uuid4().hex)
+    )
+    checkout = cache.PACKAGE.parent
+    commit = get_git_commit(str(checkout)) if (checkout / ".git").exists() else None
+    return {
+        "mlflow.user": getpass.getuser(),
+        "mlflow.source.name": "lupiet",
+        "lupiet.version": __version__,
+        "lupiet.code_digest": cache.code_key(),
+        "lupiet.cache": (identity / "id").read_text()[:12],
+    } | ({"mlflow.source.git.commit": commit} if commit else {})
+
+
+def _environment() -> str:
+    packages = sorted({f"{d.name}=={d.version}" for d in metadata.distributions()}, key=str.lower)
+    return "\n".join(
+        [f"# Python {platform.python_version()} on {platform.platform()}", *packages, ""]
+    )

@@ -1,0 +1,58 @@
+"""Logging a saved predictor as an MLflow model: from code, with no pickle, and this package inside."""
+
+import warnings
+from functools import cache as memoised
+from importlib import metadata
+from pathlib import Path
+
+import mlflow.pyfunc
+from mlflow.models import Model, ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType
+
+from lupiet_mlflow import cache
+from lupiet_mlflow.data.layout import Layout
+from lupiet_mlflow.inference.request import AS_OF
+from lupiet_mlflow.tracking.runs import Run
+
+_SERVING = (
+    "mlflow filelock numpy pandas platformdirs polars pyarrow pydantic safetensors scikit-learn "
+    "scipy threadpoolctl torch tzdata"
+)
+
+
+def log_model(run: Run, folder: Path, layout: Layout, *, transformers: bool, step: int = 0) -> str:
+    """Logs the predictor in `folder` with the run's metrics at `step`, and returns the model's id."""
+    with warnings.catch_warnings(action="ignore"):  # It asks for an input example, which is notes.
+        info = Model.log(
+            artifact_path=None,
+            flavor=mlflow.pyfunc,
+            name="model",
+            run_id=run.id,
+            step=step,
+            python_model=str(Path(__file__).with_name("pyfunc.py")),
+            artifacts={"predictor": str(folder)},
+            code_paths=[str(cache.PACKAGE)],
+            signature=_signature(layout),
+            pip_requirements=_requirements(_SERVING + " transformers" * transformers),
+        )
+    return str(info.model_id)
+
+
+def _signature(layout: Layout) -> ModelSignature:
+    """Every column is optional here and checked in `predict`, whose messages never quote a row."""
+    texts = [layout.columns["case_id"], layout.columns["text"]]
+    names = dict.fromkeys([*texts, *layout.columns.values(), *layout.filters.names, AS_OF])
+    # An id left untyped would merge 007 with 7 in a CSV request.
+    columns = [
+        ColSpec("string" if name in texts else AnyType(), name, required=False) for name in names
+    ]
+    return ModelSignature(
+        Schema(list(columns)), params=ParamSchema([ParamSpec(AS_OF, "string", "")])
+    )
+
+
+@memoised
+def _requirements(names: str) -> list[str]:
+    installed = {d.name.lower(): d.version.partition("+")[0] for d in metadata.distributions()}
+    return [f"{name}=={installed[name]}" if name in installed else name for name in names.split()]

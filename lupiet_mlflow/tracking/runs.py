@@ -1,0 +1,159 @@
+"""Nested runs. A run with a key is made once, and a later command takes it over."""
+
+import json
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+from mlflow.entities import Run as StoredRun
+
+from lupiet_mlflow.errors import LupietError
+from lupiet_mlflow.training.result import Epoch
+
+PARENT = "mlflow.parentRunId"
+DESCRIPTION = "mlflow.note.content"
+FLUSH_SECONDS = 5
+_LONGEST_VALUE = 5000
+
+
+@dataclass(frozen=True)
+class Run:
+    client: MlflowClient
+    experiment_id: str
+    id: str
+    inherited: dict[str, str]
+    """Tags that every run below this one has too."""
+    earlier: Mapping[str, StoredRun]
+    """Earlier commands' runs under the same name, by their keys."""
+    datasets: list[DatasetInput] = field(default_factory=list)
+    reused: bool = False
+    """An earlier command finished this run, so it has nothing more to log."""
+
+    def log(
+        self,
+        *,
+        params: Mapping[str, Any] | None = None,
+        tags: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, float] | None = None,
+        step: int = 0,
+    ) -> None:
+        now = int(1000 * time.time())
+        self.client.log_batch(
+            self.id,
+            [Metric(name, value, now, step) for name, value in (metrics or {}).items()],
+            [Param(name, value) for name, value in flatten(params or {}).items()],
+            [RunTag(name, value) for name, value in flatten(tags or {}).items()],
+        )
+
+    def log_epochs(self, epochs: Iterable[Epoch]) -> list[Epoch]:
+        """Logs epochs as they come, in few requests. Logging one twice leaves one point."""
+        history: list[Epoch] = []
+        pending: list[Metric] = []
+        flushed = time.time()
+        for epoch in epochs:
+            history.append(epoch)
+            values = {f"validation/{name}": value for name, value in epoch.validation.items()}
+            values |= {"train/loss": epoch.loss, "train/epoch_seconds": epoch.seconds}
+            pending += [
+                Metric(n, v, int(1000 * epoch.ended), epoch.number) for n, v in values.items()
+            ]
+            if time.time() - flushed > FLUSH_SECONDS:
+                self.client.log_batch(self.id, pending)
+                pending, flushed = [], time.time()
+        self.client.log_batch(self.id, pending)
+        return history
+
+    def log_dataset(self, name: str, digest: str, schema: object, profile: object) -> None:
+        """Names the data of this run and of every later run below it."""
+        source = json.dumps({"tags": {"lupiet.data_digest": digest}})
+        dataset = Dataset(name, digest, "code", source, json.dumps(schema), json.dumps(profile))
+        self.datasets.append(DatasetInput(dataset))
+        self.inherited["lupiet.data_digest"] = digest
+        self.client.log_inputs(self.id, self.datasets)
+        self.log(tags=self.inherited)
+
+    @contextmanager
+    def artifacts(self) -> Iterator[Path]:
+        """A folder whose files are logged when the block ends."""
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+            self.client.log_artifacts(self.id, folder)
+
+    def earlier_tag(self, key: str, name: str) -> str | None:
+        return self.earlier[key].data.tags.get(name) if key in self.earlier else None
+
+    @contextmanager
+    def child(
+        self,
+        kind: str,
+        name: str,
+        key: str,
+        tags: Mapping[str, Any],
+        params: Mapping[str, Any],
+        *,
+        afresh: bool = False,
+    ) -> Iterator["Run"]:
+        """The run with this key, below this one. With `afresh`, a finished one is left alone."""
+        own = (
+            self.inherited
+            | flatten(tags)
+            | {"lupiet.kind": kind, "lupiet.key": key, PARENT: self.id}
+        )
+        found = self.earlier.get(key)
+        finished = found is not None and found.info.status == "FINISHED"
+        if found is None or (finished and afresh):
+            created = self.client.create_run(self.experiment_id, tags=own, run_name=name)
+            run = replace(self, id=created.info.run_id, reused=False)
+        else:
+            run = replace(self, id=found.info.run_id, reused=finished)
+            if not finished:
+                self.client.update_run(run.id, status="RUNNING")
+            # A study keeps its runs when a lesser command needs them too.
+            if (
+                not finished
+                or found.data.tags.get("lupiet.command") != "study"
+                or own["lupiet.command"] == "study"
+            ):
+                run.log(tags=own)
+        if run.reused:
+            yield run
+            return
+        with run.ending():
+            run.log(params=params)
+            if self.datasets and kind != "trial":
+                self.client.log_inputs(run.id, self.datasets)
+            yield run
+
+    @contextmanager
+    def ending(self) -> Iterator[None]:
+        """Ends the run as the block ends. Only our own messages are stored: others could hold text."""
+        try:
+            yield
+        except BaseException as error:
+            with suppress(Exception):  # The store itself may be what failed.
+                message = str(error) if isinstance(error, LupietError) else type(error).__name__
+                self.log(tags={"lupiet.error": message})
+                self.client.set_terminated(
+                    self.id, "FAILED" if isinstance(error, Exception) else "KILLED"
+                )
+            raise
+        self.client.set_terminated(self.id)
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Nested settings under dotted names, as text. Empty ones are left out."""
+    flat = {}
+    for name, value in values.items():
+        if isinstance(value, Mapping) and not name.endswith(("clude", "space")):
+            flat |= flatten(value, f"{prefix}{name}.")
+        elif isinstance(value, list | tuple) and value:
+            flat[prefix + name] = ", ".join(map(str, value))[:_LONGEST_VALUE]
+        elif value not in (None, [], (), {}):
+            flat[prefix + name] = str(value)[:_LONGEST_VALUE]
+    return flat

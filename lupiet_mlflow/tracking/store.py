@@ -1,0 +1,85 @@
+"""The MLflow store that the user's own MLflow settings name."""
+
+import logging
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import mlflow
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from lupiet_mlflow import cache
+from lupiet_mlflow.errors import TrackingError
+
+T = TypeVar("T")
+_SQLITE = "sqlite:///"
+
+
+def store_uri() -> str:
+    """The store's address, with a relative SQLite path made absolute."""
+    uri = mlflow.get_tracking_uri()
+    return (
+        _SQLITE + str(Path(uri.removeprefix(_SQLITE)).absolute())
+        if uri.startswith(_SQLITE)
+        else uri
+    )
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(?<=://)([^\s/:@]*):\S*@", r"\1:***@", text)
+
+
+def open_store() -> MlflowClient:
+    for noisy in ("mlflow", "alembic", "urllib3"):
+        logging.getLogger(noisy).setLevel(logging.ERROR)
+    # Two processes that create one SQLite store at once race in its migrations.
+    with FileLock(
+        Path(tempfile.gettempdir()) / f"lupiet-{cache.key(store_uri())}.lock", mode=0o666
+    ):
+        client = MlflowClient()
+        client.search_registered_models(max_results=1)
+    return client
+
+
+@contextmanager
+def store_errors() -> Iterator[None]:
+    try:
+        yield
+    except (MlflowException, SQLAlchemyError) as error:
+        cause = str(error).splitlines()[0][:300]
+        raise TrackingError(
+            without_password(f"The MLflow store at {store_uri()} failed: {cause} ")
+            + "Check MLFLOW_TRACKING_URI, your login and the free space. Finished trainings are "
+            "kept, so the same command resumes."
+        ) from None
+
+
+def every_page(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    token = None
+    while True:
+        page = search(*arguments, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def experiment_named(client: MlflowClient, name: str) -> str:
+    """The experiment's id. It is created if there is none."""
+    if (experiment := client.get_experiment_by_name(name)) is None:
+        try:
+            return str(client.create_experiment(name))
+        except MlflowException:
+            if (experiment := client.get_experiment_by_name(name)) is None:
+                raise
+    if experiment.lifecycle_stage == "deleted":
+        raise TrackingError(
+            f"The experiment '{name}' is deleted. Choose another name, or restore it with "
+            f"`mlflow experiments restore -x {experiment.experiment_id}`."
+        )
+    return str(experiment.experiment_id)

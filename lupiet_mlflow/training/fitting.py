@@ -1,0 +1,165 @@
+"""Running one job: early stopping on validation, checkpoints, and the best weights at the end."""
+
+import time
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+
+from lupiet_mlflow import cache
+from lupiet_mlflow.errors import TrainingError
+from lupiet_mlflow.models.linear import LinearNetwork
+from lupiet_mlflow.models.network import Network
+from lupiet_mlflow.text.sequences import Sequences
+from lupiet_mlflow.training.job import Job
+from lupiet_mlflow.training.lessons import Examples
+from lupiet_mlflow.training.loop import Loop
+from lupiet_mlflow.training.result import Epoch, Result
+
+CHECKPOINT_SECONDS = 5
+"""Epochs shorter than this are cheaper to repeat than to save."""
+OnProgress = Callable[[int, float], None]
+"""Takes an epoch's number, and the share of it that is done."""
+
+
+def fit(job: Job, until: int | None, on_progress: OnProgress) -> Generator[Epoch]:
+    """Trains to the end, or pauses after epoch `until`. The jobs that it needs must be finished."""
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield from _Fitting(job).run(until, on_progress)
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate" not in str(
+            error
+        ):
+            raise
+        raise TrainingError(
+            f"Training on window {job.window} ran out of memory. Lower training.batch_size, or set "
+            "model.max_tokens. Finished trainings are kept."
+        ) from None
+
+
+class _Fitting:
+    def __init__(self, job: Job) -> None:
+        self.job, self.result = job, Result(job)
+        self.result.folder.mkdir(mode=0o700, exist_ok=True)
+        self.writes = not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0
+        self.sequences, self.examples = _examples(job)
+        self.validation = job.sequences(job.task.rows["validation"])
+        self.network = _new_network(job, self.sequences)
+        self.history: list[Epoch] = []
+        self.best: dict[str, torch.Tensor] = {}
+
+    def run(self, until: int | None, on_progress: OnProgress) -> Iterator[Epoch]:
+        if isinstance(self.network, LinearNetwork):
+            yield from self._penalties(self.network)
+        else:
+            yield from self._epochs(until, on_progress)
+
+    def _epochs(self, until: int | None, on_progress: OnProgress) -> Iterator[Epoch]:
+        loop = Loop(self.network, self.sequences, self.examples, self.job.training, self.job.seed)
+        self._restore(loop)
+        saved = time.time()
+        while not self._done(self.job.training.epochs) and len(self.history) != until:
+            number, started = len(self.history) + 1, time.time()
+            loss = loop.epoch(number, lambda share: on_progress(len(self.history) + 1, share))
+            epoch = self._record(loss, loop.score(self.validation), started)
+            if self._done(self.job.training.epochs):
+                self._finish()
+            elif number == until or time.time() - saved > CHECKPOINT_SECONDS:
+                self._save(loop)
+                saved = time.time()
+            self._publish()
+            yield epoch
+
+    def _penalties(self, network: LinearNetwork) -> Iterator[Epoch]:
+        (targets,), weights = self.examples.targets, self.examples.weights
+        path = network.path(
+            self.sequences,
+            self.job.task.people[self.examples.rows],
+            np.eye(self.job.task.outputs)[targets] if targets.ndim == 1 else targets,
+            np.ones(len(targets)) if weights is None else weights,
+        )
+        while not self._done(len(network.settings.c)):
+            started = time.time()
+            yield self._record(next(path), network.score(self.validation), started)
+        self._finish()
+
+    def _done(self, most: int) -> bool:
+        count = len(self.history)
+        waited = count - self.result.best(self.history).number if count else 0
+        return count >= most or waited >= self.job.training.patience
+
+    def _record(self, loss: float, logits: np.ndarray, started: float) -> Epoch:
+        number = len(self.history) + 1
+        if not (np.isfinite(loss) and np.isfinite(logits).all()):
+            raise TrainingError(
+                f"Training on window {self.job.window} diverged in epoch {number}: the loss is NaN or "
+                f"infinite. Lower training.learning_rate (now {self.job.training.learning_rate:g})."
+            )
+        epoch = Epoch(
+            number, loss, self.job.task.validate(logits), time.time() - started, time.time()
+        )
+        self.history.append(epoch)
+        if self.result.best(self.history) is epoch:
+            state = self.network.state_dict()
+            self.best = {
+                name: value.to("cpu", copy=True).contiguous() for name, value in state.items()
+            }
+        return epoch
+
+    def _publish(self) -> None:
+        if self.writes and len(self.history) > len(self.result.history()):
+            self.result.save_history(self.history)
+
+    def _finish(self) -> None:
+        if self.writes:
+            self.result.save_history(self.history)
+            with cache.replacing(self.result.weights) as draft:
+                save_file(self.best, draft)
+            self.result.checkpoint.unlink(missing_ok=True)
+
+    def _save(self, loop: Loop) -> None:
+        if self.writes:
+            state = {
+                "network": self.network.state_dict(),
+                "optimizer": loop.optimizer.state_dict(),
+                "best": self.best,
+                "history": [asdict(epoch) for epoch in self.history],
+            }
+            with cache.replacing(self.result.checkpoint) as draft, draft.open("wb") as file:
+                torch.save(state, file)
+
+    def _restore(self, loop: Loop) -> None:
+        if self.result.checkpoint.exists():
+            state: dict[str, Any] = torch.load(self.result.checkpoint, "cpu", weights_only=True)
+            self.network.load_state_dict(state["network"])
+            loop.optimizer.load_state_dict(state["optimizer"])
+            self.best, self.history = state["best"], [Epoch(**epoch) for epoch in state["history"]]
+            self._publish()
+
+
+def _examples(job: Job) -> tuple[Sequences, Examples]:
+    """The lesson's examples, once for each window that the job trains on."""
+    examples = job.lesson.examples(job, [Result(teacher) for teacher in job.teachers])
+    first, *others = (job.sequences(examples.rows, w) for w in (job.window, *job.also_windows))
+    again = np.tile(np.arange(len(examples.rows)), 1 + len(others))
+    return first.followed_by(*others), replace(
+        examples,
+        rows=examples.rows[again],
+        targets=tuple(target[again] for target in examples.targets),
+        weights=None if examples.weights is None else examples.weights[again],
+    )
+
+
+def _new_network(job: Job, training: Sequences) -> Network:
+    torch.manual_seed(job.seed)
+    network = job.model.build(job.inputs.size, job.task.outputs)
+    if job.start_from:
+        network.load_state_dict(load_file(Result(job.start_from).weights))
+    else:
+        network.start(training, job.inputs.vectors)
+    network.meet(training)
+    return network

@@ -1,0 +1,71 @@
+"""The unit of work: one training, as plain data, under a key made of all that determines it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from lupiet_mlflow import cache
+from lupiet_mlflow.models.network import Architecture
+from lupiet_mlflow.text.sequences import Sequences
+from lupiet_mlflow.training.lessons import Lesson
+from lupiet_mlflow.training.loop import TrainingSettings
+from lupiet_mlflow.training.task import Inputs, Task
+
+_CODE = ("data", "text", "models", "evaluation", "training", "methods")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Job:
+    task: Task
+    model: Architecture
+    training: TrainingSettings
+    window: str
+    """What the model is validated and used on."""
+    also_windows: tuple[str, ...] = ()
+    """Further windows of each training case to train on."""
+    lesson: Lesson = field(default_factory=Lesson)
+    teachers: tuple["Job", ...] = ()
+    start_from: "Job | None" = None
+    seed: int = 0
+    fraction: float = 1.0
+    """The share of the training cases."""
+
+    @cached_property
+    def key(self) -> str:
+        return cache.key(
+            cache.code_key(*_CODE),
+            (self.task.key, self.task.metric, self.inputs.key, self.fraction),
+            (self.model, self.training, self.window, self.also_windows, self.seed),
+            (type(self.lesson).__name__, self.lesson),
+            [teacher.key for teacher in self.teachers],
+            self.start_from and self.start_from.key,
+        )
+
+    @property
+    def needs(self) -> tuple["Job", ...]:
+        return (*self.teachers, self.start_from) if self.start_from else self.teachers
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.task.inputs[self.model.reads]
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The labelled cases that it trains on."""
+        return self.task.share(self.fraction)
+
+    def sequences(self, rows: np.ndarray, window: str | None = None) -> Sequences:
+        return replace(
+            self.inputs.windows[window or self.window].select(rows), limit=self.model.limit
+        )
+
+    def throughout(self, **changes: Any) -> Self:
+        """With a seed or a share changed, here and in every job that this one needs."""
+        return replace(
+            self,
+            teachers=tuple(teacher.throughout(**changes) for teacher in self.teachers),
+            start_from=self.start_from and self.start_from.throughout(**changes),
+            **changes,
+        )

@@ -1,0 +1,116 @@
+"""The training loop of every network, on a CPU, one GPU or many."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from lupiet_mlflow.models.network import Batch, Network
+from lupiet_mlflow.settings import Settings
+from lupiet_mlflow.text.sequences import Sequences
+from lupiet_mlflow.training.lessons import Examples
+
+
+class TrainingSettings(Settings):
+    search_space: ClassVar[dict[str, Any]] = {
+        "learning_rate": {"low": 1e-4, "high": 5e-3, "log": True},
+        "weight_decay": {"low": 1e-8, "high": 1e-3, "log": True},
+    }
+
+    epochs: int = Field(30, ge=1)
+    """The most passes over the training cases."""
+    patience: int = Field(5, ge=1)
+    """Stops after this many epochs with no better validation score. The best epoch is kept."""
+    batch_size: int = Field(16, ge=1)
+    """Cases in a step, over all devices together."""
+    learning_rate: float = Field(1e-3, gt=0)
+    """The optimiser's, held constant."""
+    weight_decay: float = Field(0.0, ge=0)
+    """An L2 penalty."""
+    optimizer: Literal["adam", "adamw", "rmsprop", "adadelta"] = "adam"
+    """As in PyTorch."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of training's matrix products. Scoring is always in float32."""
+
+
+@dataclass
+class Loop:
+    """Trains an epoch at a time. An epoch's randomness depends on the seed and its number alone."""
+
+    network: Network
+    sequences: Sequences
+    examples: Examples
+    """One for each of `sequences`."""
+    settings: TrainingSettings
+    seed: int
+
+    def __post_init__(self) -> None:
+        from accelerate import Accelerator
+
+        self.accelerator = Accelerator()
+        self.network.to(self.accelerator.device)
+        self.optimizer = _optimizer(self.network, self.settings)
+        self._prepared = self.accelerator.prepare_model(self.network)
+
+    def epoch(self, number: int, on_progress: Callable[[float], None]) -> float:
+        """One pass over every example. Returns their mean loss."""
+        rng = np.random.default_rng([self.seed, number])
+        ranks, rank = self.accelerator.num_processes, self.accelerator.process_index
+        count = len(self.sequences)
+        steps = max(1, min(-(-count // self.settings.batch_size), count // ranks))
+        batches = np.array_split(rng.permutation(count), steps)
+        torch.manual_seed(int(rng.integers(2**62)) + rank)
+
+        self._prepared.train()
+        total = torch.zeros((), device=self.accelerator.device)
+        for step, rows in enumerate(batches, 1):
+            total += self.backward(rows)
+            self.optimizer.step()
+            on_progress(step / steps)
+        return float(self.accelerator.reduce(total, "sum")) / count
+
+    def backward(self, rows: np.ndarray) -> torch.Tensor:
+        """Sets the gradients of these examples' mean loss. Returns the sum of this rank's losses."""
+        accelerator, examples = self.accelerator, self.examples
+        own = self._own_share(rows)
+        batch = Batch.of(self.sequences.select(own), accelerator.device)
+        reduced = self.settings.precision == "bfloat16"
+        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=reduced):
+            logits = self._prepared(batch)
+        losses = examples.loss(logits.float(), *(batch.tensor(t[own]) for t in examples.targets))
+        if examples.weights is not None:
+            losses = losses * batch.tensor(examples.weights[own])
+        self.optimizer.zero_grad()
+        # Ranks' gradients are averaged, and ranks may hold unequal numbers of cases.
+        accelerator.backward(losses.sum() * (accelerator.num_processes / len(rows)))
+        return losses.detach().sum()
+
+    def score(self, sequences: Sequences) -> np.ndarray:
+        """Every case's logits, each computed by one rank, on all of them."""
+        from accelerate.utils import gather_object
+
+        shares = np.array_split(np.arange(len(sequences)), self.accelerator.num_processes)
+        own = shares[self.accelerator.process_index]
+        return np.concatenate(
+            gather_object([self.network.score(sequences.select(own))] if len(own) else [])
+        )
+
+    def _own_share(self, rows: np.ndarray) -> np.ndarray:
+        ranks, rank = self.accelerator.num_processes, self.accelerator.process_index
+        if ranks == 1:
+            return rows
+        return rows[np.argsort(self.sequences.select(rows).lengths, kind="stable")][rank::ranks]
+
+
+def _optimizer(network: Network, settings: TrainingSettings) -> torch.optim.Optimizer:
+    parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    options: dict[str, Any] = {"lr": settings.learning_rate, "weight_decay": settings.weight_decay}
+    if settings.optimizer in ("adam", "adamw"):
+        decoupled = settings.optimizer == "adamw"
+        return torch.optim.Adam(parameters, fused=True, decoupled_weight_decay=decoupled, **options)
+    if settings.optimizer == "rmsprop":
+        return torch.optim.RMSprop(parameters, alpha=0.9, eps=1e-7, **options)
+    return torch.optim.Adadelta(parameters, rho=0.95, eps=1e-7, **options)

@@ -1,0 +1,85 @@
+"""What a job leaves in the cache: its history, its best weights, and logits that were asked for."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from lupiet_mlflow import cache
+from lupiet_mlflow.evaluation.metrics import merit
+from lupiet_mlflow.models.network import Network
+from lupiet_mlflow.training.job import Job
+
+
+@dataclass(frozen=True)
+class Epoch:
+    number: int
+    """From 1. For a linear model, the number of the penalty."""
+    loss: float
+    validation: dict[str, float]
+    seconds: float
+    ended: float
+    """Unix time."""
+
+
+@dataclass(frozen=True)
+class Result:
+    job: Job
+
+    @cached_property
+    def folder(self) -> Path:
+        return cache.folder("jobs") / self.job.key
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / "weights.safetensors"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint.pt"
+
+    @property
+    def finished(self) -> bool:
+        return self.weights.exists()
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the finished weights."""
+        return cache.file_key(self.weights)[:32]
+
+    def reaches(self, epoch: int | None) -> bool:
+        """Whether training has got to this epoch, or to its end."""
+        return self.finished or (epoch is not None and len(self.history()) >= epoch)
+
+    def history(self) -> list[Epoch]:
+        path = self.folder / "history.json"
+        return [Epoch(**epoch) for epoch in json.loads(path.read_bytes())] if path.exists() else []
+
+    def save_history(self, history: list[Epoch]) -> None:
+        with cache.replacing(self.folder / "history.json") as draft:
+            draft.write_text(json.dumps([asdict(epoch) for epoch in history]))
+
+    def best(self, history: list[Epoch]) -> Epoch:
+        metric = self.job.task.metric
+        return max(history, key=lambda epoch: merit(metric, epoch.validation[metric]))
+
+    def network(self) -> Network:
+        with torch.random.fork_rng(devices=[]):
+            network = self.job.model.build(self.job.inputs.size, self.job.task.outputs)
+        network.load_state_dict(load_file(self.weights))
+        return network
+
+    def logits(self, rows: np.ndarray) -> np.ndarray:
+        """The finished model's logits for some cases, on its own window. They are computed once."""
+        path = self.folder / f"logits-{cache.key(rows.tolist())}.npy"
+        with cache.lock(path):
+            if not path.exists():
+                device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+                logits = self.network().to(device).score(self.job.sequences(rows))
+                with cache.replacing(path) as draft:
+                    np.save(draft, logits)
+        return np.asarray(np.load(path))

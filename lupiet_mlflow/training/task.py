@@ -1,0 +1,51 @@
+"""What a model learns from, as plain arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from lupiet_mlflow.evaluation.metrics import Metric, choose_threshold, score
+from lupiet_mlflow.text.sequences import Sequences
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The cases in one form: as words, or as document vectors."""
+
+    key: str
+    size: int
+    """The vocabulary's size, or the width of a document's vector."""
+    windows: Mapping[str, Sequences]
+    vectors: np.ndarray | None = None
+    """Pretrained word vectors."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Task:
+    key: str
+    """Stands for the labels, the people and the split."""
+    inputs: Mapping[str, Inputs]
+    """By what an architecture `reads`."""
+    labels: np.ndarray
+    """Each case's class, or -1. Classes from `outputs` on do not occur in training."""
+    outputs: int
+    people: np.ndarray
+    rows: Mapping[str, np.ndarray]
+    """`train`, `validation`, `test`, and the `unlabelled` cases that training may use."""
+    metric: Metric
+
+    def share(self, fraction: float) -> np.ndarray:
+        """A share of the training rows that has every class, and holds every smaller share."""
+        rows = self.rows["train"]
+        if fraction == 1:
+            return rows
+        shuffled = np.random.default_rng(0).permutation(rows)
+        strata = (shuffled[self.labels[shuffled] == label] for label in range(self.outputs))
+        return np.sort(np.concatenate([s[: max(1, round(fraction * len(s)))] for s in strata]))
+
+    def validate(self, logits: np.ndarray) -> dict[str, float]:
+        labels = self.labels[self.rows["validation"]]
+        probabilities = softmax(logits.astype(np.float64), axis=1)
+        return score(labels, probabilities, choose_threshold(labels, probabilities))

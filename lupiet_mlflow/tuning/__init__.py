@@ -1,0 +1,1 @@
+"""Searches over a job's settings, with Optuna."""

@@ -1,0 +1,162 @@
+"""One search. Trials run in fixed rounds, each with its own sampler seed.
+
+A search is therefore a function of its trainings alone. Those are cached, so running it again
+replays it, and resuming or extending it trains only what is new, whatever the number of workers.
+"""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import TrialState
+
+from lupiet_mlflow import cache
+from lupiet_mlflow.errors import TrainingError
+from lupiet_mlflow.evaluation.metrics import merit
+from lupiet_mlflow.training.executor import Executor
+from lupiet_mlflow.training.job import Job
+from lupiet_mlflow.training.result import Epoch, Result
+from lupiet_mlflow.tuning.settings import SearchSettings
+from lupiet_mlflow.tuning.space import Range, Target
+
+ROUND = 4
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+
+
+@dataclass
+class Trial:
+    number: int
+    point: dict[str, Any]
+    job: Job
+    state: Literal["running", "complete", "pruned", "failed"] = "running"
+    history: list[Epoch] = field(default_factory=list)
+    error: str | None = None
+
+    @property
+    def best(self) -> Epoch:
+        return Result(self.job).best(self.history)
+
+    @property
+    def value(self) -> float:
+        return self.best.validation[self.job.task.metric]
+
+
+class Search:
+    def __init__(self, job: Job, target: Target, settings: SearchSettings) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        sections = ("model", "training") if target == "model" else ("lesson",)
+        space = settings.space(target, **{name: getattr(job, name) for name in sections})
+        self.job, self.space, self.settings, self.metric = job, space, settings, job.task.metric
+        self.key = cache.key(
+            job.key,
+            space.dimensions,
+            settings.model_dump(include={"sampler", "pruning", "grace_epochs", "halving_factor"}),
+            cache.code_key("tuning"),
+        )
+        self.count = settings.trials(space.target)
+        self.trials: list[Trial] = []
+        self.study = optuna.create_study(
+            study_name=self.key,
+            direction="maximize" if merit(self.metric, 1) > 0 else "minimize",
+            pruner=optuna.pruners.SuccessiveHalvingPruner(
+                settings.grace_epochs, settings.halving_factor
+            ),
+        )
+        if settings.sampler == "grid":
+            # Optuna's own grid sampler does not work under ask-and-tell.
+            points = space.grid()
+            random.Random(0).shuffle(points)
+            self.count = min(self.count, len(points))
+            for point in points[: self.count]:
+                self.study.enqueue_trial(point)
+
+    def run(self, executor: Executor, on_progress: Callable[[float], None]) -> Iterator[Trial]:
+        """Yields each trial when its round has ended."""
+        for first in range(0, self.count, ROUND):
+            asked = [self._ask(number) for number in range(first, min(first + ROUND, self.count))]
+            for until in self._rungs([trial for _, trial in asked]):
+                running = [(handle, trial) for handle, trial in asked if trial.state == "running"]
+                executor.submit([trial.job for _, trial in running], until)
+                for handle, trial in running:
+                    self._advance(handle, trial, until, executor)
+                    on_progress(sum(t.state != "running" for t in self.trials) / self.count)
+            for handle, trial in asked:
+                value = trial.value if trial.state == "complete" else None
+                self.study.tell(handle, value, _STATES[trial.state])
+                if trial.state == "pruned":
+                    Result(trial.job).checkpoint.unlink(missing_ok=True)
+                yield trial
+
+    @property
+    def best(self) -> Trial:
+        scored = [trial for trial in self.trials if trial.state == "complete"]
+        if not scored:
+            errors = [trial.error for trial in self.trials if trial.error]
+            raise TrainingError(f"No trial of the search finished. The first to fail: {errors[0]}")
+        return max(scored, key=lambda trial: merit(self.metric, trial.value))
+
+    def importances(self) -> dict[str, float]:
+        """Each setting's share of the variation among trials, with pruned ones at their best."""
+        scored = [trial for trial in self.trials if trial.state != "failed"]
+        if len({trial.value for trial in scored}) < 3:
+            return {}
+        study, distributions = (
+            optuna.create_study(direction=self.study.direction),
+            self._distributions(),
+        )
+        for trial in scored:
+            study.add_trial(
+                optuna.create_trial(
+                    params=trial.point, distributions=distributions, value=trial.value
+                )
+            )
+        return optuna.importance.get_param_importances(study)
+
+    def _ask(self, number: int) -> tuple[optuna.Trial, Trial]:
+        if self.settings.sampler == "tpe":
+            self.study.sampler = optuna.samplers.TPESampler(seed=number, n_startup_trials=2 * ROUND)
+        else:
+            self.study.sampler = optuna.samplers.RandomSampler(seed=number)
+        handle = self.study.ask(self._distributions())
+        self.trials.append(Trial(number, handle.params, self.space.at(self.job, handle.params)))
+        return handle, self.trials[-1]
+
+    def _rungs(self, trials: Sequence[Trial]) -> Iterator[int]:
+        last = max(trial.job.training.epochs for trial in trials)
+        epoch = self.settings.grace_epochs
+        while self.settings.pruning and epoch < last:
+            yield epoch
+            epoch *= self.settings.halving_factor
+        yield last
+
+    def _advance(self, handle: optuna.Trial, trial: Trial, until: int, executor: Executor) -> None:
+        try:
+            trial.history = list(executor.follow(trial.job, until))
+        except TrainingError as error:
+            trial.state, trial.error = "failed", str(error)
+            return
+        handle.report(trial.value, until)
+        weak = handle.should_prune()
+        result = Result(trial.job)
+        if result.finished and len(result.history()) <= until:
+            trial.state = "complete"
+        elif weak:
+            trial.state = "pruned"
+
+    def _distributions(self) -> dict[str, BaseDistribution]:
+        def distribution(name: str, d: Range | tuple[Any, ...]) -> BaseDistribution:
+            if not isinstance(d, Range):
+                return CategoricalDistribution(d)
+            if self.space.is_whole(name):
+                return IntDistribution(int(d.low), int(d.high), d.log, int(d.step or 1))
+            return FloatDistribution(d.low, d.high, d.log, d.step)
+
+        return {name: distribution(name, d) for name, d in self.space.dimensions.items()}

@@ -1,0 +1,34 @@
+"""The `search` section of a config."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from lupiet_mlflow.settings import Settings
+from lupiet_mlflow.tuning.space import Dimension, Space, Target
+
+
+class SearchSettings(Settings):
+    model_trials: int = Field(0, ge=0)
+    """Trials of the baseline's architecture and optimiser. 0 keeps the configured values."""
+    distillation_trials: int = Field(12, ge=0)
+    """Trials of tau and alpha, for each arm that distils. 0 keeps the configured values."""
+    sampler: Literal["tpe", "random", "grid"] = "tpe"
+    """A grid with more points than trials is sampled; one with fewer ends early."""
+    model_space: dict[str, Dimension] | None = None
+    """Keys of `model` and `training`, each with a list of choices or `{low, high, log, step}`."""
+    distillation_space: dict[str, Dimension] | None = None
+    """Likewise, for the keys of `distillation`."""
+    pruning: bool = True
+    """Stops the weaker trials early, by successive halving."""
+    grace_epochs: int = Field(3, ge=1)
+    """The epochs that every trial gets before the first cut."""
+    halving_factor: int = Field(2, ge=2)
+    """One trial in this many goes on at each cut, for this many times the epochs."""
+
+    def trials(self, target: Target) -> int:
+        return self.model_trials if target == "model" else self.distillation_trials
+
+    def space(self, target: Target, **sections: Settings) -> Space:
+        given = self.model_space if target == "model" else self.distillation_space
+        return Space.of(target, sections, given)

@@ -1,0 +1,142 @@
+"""Reading a YAML config and its overrides into settings, or into one message."""
+
+import copy
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from lupiet_mlflow.data.delimited import open_text
+from lupiet_mlflow.errors import ConfigError, did_you_mean
+from lupiet_mlflow.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+Config = str | PathLike[str] | Mapping[str, Any]
+"""A YAML file, or what one would hold."""
+Overrides = str | Sequence[str] | Mapping[str, Any]
+"""`"seeds=10 window=12h"`, a list of such texts, or `{"training.epochs": 3}`."""
+MAX_CHARACTERS = 2**20
+_OVERRIDE = re.compile(r"(?:^|\s+)([A-Za-z_][\w.]*)\s*=")
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text for the settings to convert: YAML's guesses turn `no` and `007` to others."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(":null")]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for number, (key, _) in enumerate(node.value):
+            if key.value in keys[:number]:
+                raise yaml.MarkedYAMLError(
+                    problem=f"the key '{key.value}' is given twice", problem_mark=key.start_mark
+                )
+        return super().construct_mapping(node, deep)
+
+
+@dataclass(frozen=True)
+class RawConfig:
+    source: str
+    folder: Path
+    values: dict[str, Any]
+
+    def checked(self, kind: type[S]) -> S:
+        try:
+            return kind.model_validate(self.values, context={"folder": self.folder})
+        except ValidationError as error:
+            raise ConfigError(f"{self.source}: {self._describe(error.errors()[0])}") from None
+        except ConfigError as error:
+            raise ConfigError(f"{self.source}: {error}") from None
+
+    def _describe(self, error: ErrorDetails) -> str:
+        # The location also names the members of unions, which are no keys of the file.
+        keys, section = [], self.values
+        for part in error["loc"]:
+            if isinstance(section, dict) and isinstance(part, str) and part in section:
+                keys.append(part)
+                section = section[part]
+        details = error.get("ctx", {})
+        if error["type"] == "missing":
+            return f"the key '{'.'.join([*keys, str(error['loc'][-1])])}' is missing. Add it."
+        if error["type"] == "union_tag_invalid":
+            keys.append(details["discriminator"].strip("'"))
+            hint = did_you_mean(details["tag"], re.findall(r"\w+", details["expected_tags"]))
+            problem = f"'{details['tag']}' is not one of {details['expected_tags']}.{hint}"
+        elif error["type"] == "value_error":
+            problem = str(details["error"])
+        elif error["type"] in ("model_type", "model_attributes_type", "dict_type"):
+            problem = "this must be a section of keys, as in {key: value}."
+        else:
+            given = (
+                f" It is '{error['input']}'."
+                if isinstance(error["input"], str | int | float)
+                else ""
+            )
+            problem = error["msg"].replace("Input should", "it should") + f".{given}"
+        return f"{'.'.join(keys)}: {problem}" if keys else problem
+
+
+def read_config(config: Config, overrides: Overrides = ()) -> RawConfig:
+    if isinstance(config, Mapping):
+        raw = RawConfig("The config", Path.cwd(), copy.deepcopy(dict(config)))
+    else:
+        path = Path(config).expanduser().absolute()
+        if not path.is_file():
+            raise ConfigError(f"There is no config file {path}.")
+        with open_text(path) as file:
+            text = file.read(MAX_CHARACTERS + 1)
+        values = _parse(text, path.name) if len(text) <= MAX_CHARACTERS else None
+        if not isinstance(values, dict):
+            raise ConfigError(
+                f"{path.name} is not a config: lines of `key: value`, in under 1 MiB."
+            )
+        raw = RawConfig(path.name, path.parent, values)
+    for key, value in parse_overrides(overrides).items():
+        *parents, last = key.split(".")
+        section = raw.values
+        for parent in parents:
+            if section.get(parent) is None:
+                section[parent] = {}
+            if not isinstance(section := section[parent], dict):
+                raise ConfigError(f"set {key}: '{parent}' is a value, and has no keys.")
+        section[last] = value
+    # A section whose every line has been commented out takes its defaults.
+    for key in [key for key, value in raw.values.items() if value is None]:
+        del raw.values[key]
+    return raw
+
+
+def parse_overrides(overrides: Overrides) -> dict[str, Any]:
+    """A value runs up to the next `key=`, so `window=2 docs` needs no quotes."""
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    parsed = {}
+    for text in [overrides] if isinstance(overrides, str) else overrides:
+        before, *parts = _OVERRIDE.split(" ".join(text.split()))
+        if before:
+            raise ConfigError(
+                f"set '{before}': write key=value, as in seeds=10 or training.epochs=5."
+            )
+        for key, value in zip(parts[::2], parts[1::2], strict=True):
+            parsed[key] = _parse(value, f"set {key}")
+    return parsed
+
+
+def _parse(text: str, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)  # noqa: S506 (a subclass of the safe loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = " Indent with spaces." if "\\t" in str(error.problem) else ""
+        raise ConfigError(f"{source}{line}: not valid YAML: {error.problem}.{hint}") from None
+    except (yaml.YAMLError, RecursionError, ValueError, KeyError, AttributeError, IndexError):
+        raise ConfigError(f"{source}: not valid YAML. Write plain `key: value` lines.") from None

@@ -1,0 +1,118 @@
+"""The paper's protocol on one partition: tune the architecture, tune tau and alpha, train the seeds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.methods import METHODS
+from lupiet_mlflow.methods.arm import Arm, Plan
+from lupiet_mlflow.reporting.record import SearchRecord
+from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.training.executor import Executor
+from lupiet_mlflow.training.job import Job
+from lupiet_mlflow.tuning.search import Search
+from lupiet_mlflow.tuning.space import Target
+from lupiet_mlflow.workflows import searches
+from lupiet_mlflow.workflows.arms import ArmTrainer, TrainedArm
+from lupiet_mlflow.workflows.material import Material
+from lupiet_mlflow.workflows.publishing import arm_tags
+from lupiet_mlflow.workflows.schedule import Schedule
+from lupiet_mlflow.workflows.study_config import StudyConfig
+
+
+@dataclass
+class Protocol:
+    settings: StudyConfig
+    material: Material
+    seeds: int
+    searched: list[SearchRecord] = field(default_factory=list)
+
+    def run(self, run: Run, executor: Executor, schedule: Schedule) -> list[TrainedArm]:
+        settings, plan = self.settings, self.plan()
+        trainer = ArmTrainer(settings.name, self.material, self.seeds, executor, schedule)
+
+        if self._search(baseline := plan.baseline(), "model"):
+            best = self._tuned(run, baseline, "model", trainer).job
+            plan = replace(plan, model=best.model, training=best.training)
+
+        arms = self.arms(plan)
+        untuned = [arm for arm in with_teachers(arms) if not self._search(arm, "distillation")]
+        executor.submit(job for arm in untuned for job in arm.jobs(self.seeds))
+        tuned = []
+        for arm in arms:
+            for teacher in arm.teachers:
+                trainer.train(run, teacher)
+            tuned.append(self._tuned(run, arm, "distillation", trainer))
+            trainer.train(run, tuned[-1])
+
+        shares = [
+            arm.on_share(fraction) for fraction in settings.train_fractions[1:] for arm in tuned
+        ]
+        executor.submit(job for arm in shares for job in arm.jobs(self.seeds))
+        for arm in shares:
+            trainer.train(run, arm)
+        return sorted(
+            trainer.trained.values(), key=lambda t: (-t.arm.job.fraction, not t.arm.early)
+        )
+
+    def plan(self) -> Plan:
+        return Plan(
+            task=self.material.task,
+            model=self.material.model,
+            training=self.settings.training,
+            distillation=self.settings.distillation,
+            window=self.settings.window[0],
+            privileged=self.settings.privileged,
+        )
+
+    def arms(self, plan: Plan) -> list[Arm]:
+        """Every method's arms on every early window."""
+        plans = [
+            replace(plan, window=window, suffix=self._suffix(window))
+            for window in self.settings.window
+        ]
+        return [
+            arm
+            for plan in plans
+            for method in self.settings.methods
+            for arm in METHODS[method](plan)
+        ]
+
+    def jobs(self) -> Iterator[Job]:
+        """One for each seed and trial that `run` will follow, with the settings before any search."""
+        arms = self.arms(self.plan())
+        for arm, target in [
+            (self.plan().baseline(), "model"),
+            *((arm, "distillation") for arm in arms),
+        ]:
+            if search := self._search(arm, target):  # type: ignore[arg-type]
+                yield from [arm.job] * search.count
+        for fraction in self.settings.train_fractions:
+            for arm in with_teachers(arms):
+                yield from arm.on_share(fraction).jobs(self.seeds)
+
+    def _suffix(self, window: Window) -> str:
+        return "" if window == self.settings.window[0] else f"-at-{window.slug}"
+
+    def _search(self, arm: Arm, target: Target) -> Search | None:
+        tunable = arm.job.model.search_space if target == "model" else arm.job.lesson.search_space
+        return (
+            Search(arm.job, target, self.settings.search)
+            if tunable and self.settings.search.trials(target)
+            else None
+        )
+
+    def _tuned(self, run: Run, arm: Arm, target: Target, trainer: ArmTrainer) -> Arm:
+        if not (search := self._search(arm, target)):
+            return arm
+        name = "architecture" if target == "model" else arm.name
+        tags = arm_tags(arm) | {"lupiet.fold": self.material.partition.fold}
+        with trainer.schedule.step([arm.job] * search.count, trainer.executor):
+            self.searched.append(searches.run_search(run, search, name, tags, trainer.executor))
+        trainer.schedule.say(searches.describe(self.searched[-1]))
+        return replace(arm, job=search.best.job)
+
+
+def with_teachers(arms: list[Arm]) -> list[Arm]:
+    """The arms and their teachers, once each."""
+    return list({one.name: one for arm in arms for one in (*arm.teachers, arm)}.values())

@@ -1,0 +1,63 @@
+"""`search`: one Optuna search, of the architecture or of tau and alpha."""
+
+from lupiet_mlflow import terminal
+from lupiet_mlflow.errors import ConfigError
+from lupiet_mlflow.tracking.views import how_to_open
+from lupiet_mlflow.training.executor import Executor
+from lupiet_mlflow.tuning.search import Search
+from lupiet_mlflow.tuning.space import Target
+from lupiet_mlflow.workflows import searches
+from lupiet_mlflow.workflows.arms import ArmTrainer
+from lupiet_mlflow.workflows.command import Outcome, command
+from lupiet_mlflow.workflows.config_files import Config, Overrides
+from lupiet_mlflow.workflows.publishing import arm_tags
+from lupiet_mlflow.workflows.schedule import Schedule
+from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
+from lupiet_mlflow.workflows.train import one_arm
+
+
+def search(
+    config: Config | None = None,
+    set: Overrides = (),
+    target: str = "distillation",
+    method: str = "lupiet",
+    teacher_window: str | None = None,
+) -> Outcome:
+    """Run one search: `distillation` (tau and alpha of `method`) or `model` (the baseline's).
+
+    A later study with the same config reuses every trial.
+    """
+    with command("search", StudyConfig, config or DEMO, set) as (settings, run):
+        if target not in ("model", "distillation"):
+            raise ConfigError(f"target: '{target}' must be distillation or model.")
+        kind: Target = "model" if target == "model" else "distillation"
+        if not settings.search.trials(kind):
+            raise ConfigError(
+                f"search.{kind}_trials is 0. Raise it, as in search.{kind}_trials=12."
+            )
+        arm, material, _ = one_arm(
+            settings, run, "baseline" if kind == "model" else method, teacher_window
+        )
+        if kind == "distillation" and not arm.job.lesson.search_space:
+            raise ConfigError(
+                f"method: {method} has no tau or alpha. Search lupiet or self_distillation."
+            )
+
+        found, name = (
+            Search(arm.job, kind, settings.search),
+            "architecture" if kind == "model" else arm.name,
+        )
+        with Executor() as executor:
+            schedule = Schedule(teacher.job for teacher in arm.teachers)
+            for teacher in arm.teachers:
+                ArmTrainer(settings.name, material, 1, executor, schedule).train(run, teacher)
+            record = searches.log_trials(run, found, name, arm_tags(arm), executor)
+        run.log(tags=arm_tags(arm))
+        searches.log_summary(run, found, record)
+        terminal.say(f"{searches.describe(record)}\n{how_to_open(run.experiment_id, 'search')}")
+        return Outcome(
+            run_id=run.id,
+            best=found.best.point,
+            metrics={f"validation/{found.metric}": found.best.value},
+            trainings=len(executor.trained),
+        )

@@ -1,0 +1,134 @@
+"""`study`: prepare, search, train every arm on every seed, compare, register and report."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lupiet_mlflow import cache, terminal
+from lupiet_mlflow.data.partitions import Partition, fold_partitions, own_partition
+from lupiet_mlflow.evaluation.metrics import merit
+from lupiet_mlflow.tracking.registry import RegisteredModel
+from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.training.executor import Executor
+from lupiet_mlflow.workflows.arms import TrainedArm, mean_and_spread
+from lupiet_mlflow.workflows.command import Outcome, command, log_config
+from lupiet_mlflow.workflows.config_files import Config, Overrides
+from lupiet_mlflow.workflows.material import Material
+from lupiet_mlflow.workflows.prepare import prepare_and_log
+from lupiet_mlflow.workflows.protocol import Protocol
+from lupiet_mlflow.workflows.publishing import publish
+from lupiet_mlflow.workflows.results import log_results, study_record
+from lupiet_mlflow.workflows.schedule import Schedule
+from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
+
+
+def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
+    """Prepare, search, train every arm on every seed, compare, register and report.
+
+    With no config, this runs on the synthetic demo cohort.
+    """
+    with command("study", StudyConfig, config or DEMO, set) as (settings, run):
+        tokens, profile = prepare_and_log(settings, run)
+
+        def protocol_on(partition: Partition, seeds: int) -> Protocol:
+            windows = (*settings.window, *settings.privileged)
+            return Protocol(settings, Material.build(settings, tokens, partition, windows), seeds)
+
+        main, folds = protocol_on(own_partition(tokens.data), settings.seeds), []
+        if cv := settings.cross_validation:
+            folds = [
+                protocol_on(partition, cv.seeds) for partition in fold_partitions(tokens.data, cv)
+            ]
+        material = main.material
+        log_config(run, settings.updated(model=material.model, metric=material.task.metric))
+        run.log(metrics=material.metrics)
+
+        schedule = Schedule(job for protocol in (main, *folds) for job in protocol.jobs())
+        terminal.say(f"\nThis study has {schedule.total} trainings. Those in the cache are reused.")
+        with Executor() as executor:
+            arms = main.run(run, executor, schedule)
+            if folds:
+                arms = _with_cross_validation(
+                    arms, [_run_fold(run, f, executor, schedule) for f in folds]
+                )
+
+        winners = {window: _winner(arms, str(window)) for window in settings.window}
+        uris = {}
+        for window, winner in winners.items():
+            name = (
+                settings.name if window == settings.window[0] else f"{settings.name}-{window.slug}"
+            )
+            uris[str(window)] = _register_challenger(name, winner, material)
+
+        record = study_record(settings.name, material, profile, arms).updated(
+            winners={str(window): winner.arm.name for window, winner in winners.items()},
+            searches=main.searched,
+            folds=len(folds),
+        )
+        first = winners[settings.window[0]]
+        run.log(metrics=first.record.metrics, tags={"lupiet.winner": first.arm.name})
+        log_results(run, record, arms)
+        return Outcome(
+            run_id=run.id,
+            model_uri=uris[str(settings.window[0])],
+            model_uris=uris,
+            winner=first.arm.name,
+            metrics=first.record.metrics,
+            trainings=len(executor.trained),
+        )
+
+
+def _winner(arms: Sequence[TrainedArm], window: str) -> TrainedArm:
+    """Early arms compete on the whole training set, on validation, ensemble against ensemble."""
+    metric = arms[0].arm.job.task.metric
+    rivals = [
+        t for t in arms if t.arm.early and t.record.window == window and t.record.fraction == 1
+    ]
+    return max(
+        rivals, key=lambda t: merit(metric, t.record.metrics[f"validation/{metric}_ensemble"])
+    )
+
+
+def _register_challenger(name: str, winner: TrainedArm, material: Material) -> str:
+    registered = RegisteredModel(winner.run.client, name)
+    teachers = winner.record.teacher_runs
+    version = publish(
+        registered, winner.run, winner.arm, winner.seeds, material, teachers, to_deploy=True
+    )
+    registered.set_alias("challenger", version)
+    terminal.say(
+        f"Registered {winner.arm.name} as version {version} of {name}: models:/{name}@challenger"
+    )
+    return registered.uri(version)
+
+
+def _run_fold(
+    run: Run, protocol: Protocol, executor: Executor, schedule: Schedule
+) -> list[TrainedArm]:
+    """A fold repeats the whole protocol, searches included, so that its test cases decide nothing."""
+    fold = str(protocol.material.partition.fold)
+    with run.child(
+        "fold", fold, cache.key(protocol.material.task.key, fold), {"lupiet.fold": fold}, {}
+    ) as child:
+        return protocol.run(child, executor, schedule)
+
+
+def _with_cross_validation(
+    arms: list[TrainedArm], folds: list[list[TrainedArm]]
+) -> list[TrainedArm]:
+    """Adds to each arm the mean and spread of its test scores over the folds."""
+    extended = []
+    for trained, *in_folds in zip(arms, *folds, strict=True):
+        names = [name for name in trained.ensemble.metrics if name.startswith("test/")]
+        scores = mean_and_spread(
+            [{name: fold.record.metrics[name] for name in names} for fold in in_folds]
+        )
+        metrics = {
+            name.replace("test/", "cross_validation/"): value for name, value in scores.items()
+        }
+        trained.run.log(metrics=metrics)
+        extended.append(
+            replace(
+                trained, record=trained.record.updated(metrics=trained.record.metrics | metrics)
+            )
+        )
+    return extended

@@ -1,0 +1,122 @@
+"""A study's config. Each section's settings are beside the code that they configure."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from lupiet_mlflow.data.partitions import CrossValidation
+from lupiet_mlflow.data.sources import AnySource
+from lupiet_mlflow.data.windows import WholeTimeline, Window, WindowSetting
+from lupiet_mlflow.errors import did_you_mean
+from lupiet_mlflow.evaluation.metrics import Metric
+from lupiet_mlflow.methods import METHODS
+from lupiet_mlflow.models import AnyArchitecture
+from lupiet_mlflow.models.linear import Linear
+from lupiet_mlflow.models.multirescnn import MultiResCNN
+from lupiet_mlflow.settings import OneOrMore, Settings
+from lupiet_mlflow.text.vocabulary import VocabularySettings
+from lupiet_mlflow.training.lessons import Distillation
+from lupiet_mlflow.training.loop import TrainingSettings
+from lupiet_mlflow.tuning.settings import SearchSettings
+
+DEMO: dict[str, Any] = {
+    "name": "synthetic-icu-demo",
+    "data": {"source": "demo"},
+    "window": "24h",
+    "privileged": ["3d"],
+    "seeds": 3,
+    "model": {"embedding_dim": 32, "filters": 32, "kernel_sizes": [3, 5]},
+    "training": {"patience": 3, "batch_size": 32},
+    "search": {"distillation_trials": 4},
+}
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .+-]{0,99}", name) or name != name.strip():
+        raise ValueError(f"'{name}' must be 1 to 100 letters, digits, spaces, dots, - or _.")
+    return name
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+Windows = Annotated[OneOrMore[WindowSetting], Field(min_length=1)]
+Fraction = Annotated[float, Field(gt=0, le=1)]
+
+
+class StudyConfig(Settings):
+    name: Name
+    """The registered model, and the experiment unless `mlflow run` chose one."""
+    data: AnySource
+    window: Windows
+    """What the deployed model sees: `60s`, `24h`, `3d`, `2 docs` or `3/10`. It may be a list."""
+    privileged: Windows
+    """What teachers see. `all` is the whole timeline."""
+    methods: Annotated[OneOrMore[str], Field(min_length=1)] = tuple(METHODS)
+    """The methods to compare. The teachers that they need are trained too."""
+    seeds: int = Field(5, ge=1, le=1000)
+    """How many times each arm is trained."""
+    train_fractions: OneOrMore[Fraction] = (1.0,)
+    """Shares of the training cases, for learning curves. The whole set is always among them."""
+    metric: Metric | None = None
+    """What chooses epochs, trials and arms. By default `auroc`, or `macro_f1` beyond two classes."""
+    vocabulary: VocabularySettings = VocabularySettings()
+    model: AnyArchitecture = MultiResCNN()
+    training: TrainingSettings = TrainingSettings()
+    distillation: Distillation = Distillation()
+    search: SearchSettings = SearchSettings()
+    cross_validation: CrossValidation | None = None
+
+    @field_validator("methods")
+    @classmethod
+    def _methods_exist(cls, methods: tuple[str, ...]) -> tuple[str, ...]:
+        for method in methods:
+            if method not in METHODS:
+                hint = did_you_mean(method, METHODS) or f" Choose among {', '.join(METHODS)}."
+                raise ValueError(f"'{method}' is not a method.{hint}")
+        return tuple(method for method in METHODS if method in methods)
+
+    @field_validator("window")
+    @classmethod
+    def _once_each(cls, windows: tuple[Window, ...]) -> tuple[Window, ...]:
+        return tuple(dict.fromkeys(windows))
+
+    @field_validator("privileged")
+    @classmethod
+    def _shortest_first(cls, windows: tuple[Window, ...]) -> tuple[Window, ...]:
+        return tuple(sorted(dict.fromkeys(windows), key=lambda window: window.size))
+
+    @field_validator("train_fractions")
+    @classmethod
+    def _whole_set_first(cls, fractions: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted({1.0, *fractions}, reverse=True))
+
+    @model_validator(mode="after")
+    def _teachers_see_more(self) -> Self:
+        first, longest = self.window[0], max(self.window, key=lambda window: window.size)
+        for window in (*self.window, *self.privileged):
+            if type(window) is not type(first) and WholeTimeline() not in (first, window):
+                raise ValueError(
+                    f"windows {first} and {window} are of different kinds, so neither is sure to "
+                    "hold the other. Use one kind, or `all` as the privileged window."
+                )
+        if longest.size >= self.privileged[0].size:
+            raise ValueError(
+                f"window {longest} is not shorter than privileged window {self.privileged[0]}. "
+                "A teacher has to see more: shorten the one, or lengthen the other."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _model_suits_the_rest(self) -> Self:
+        self.search.space("model", model=self.model, training=self.training)
+        self.search.space("distillation", lesson=self.distillation)
+        if self.vocabulary.vectors and "embedding_dim" in (self.search.model_space or {}):
+            raise ValueError(
+                "search.model_space: vocabulary.vectors fixes embedding_dim. Remove one."
+            )
+        by_gradient = [m for m in self.methods if m in ("lupiet", "self_distillation", "transfer")]
+        if isinstance(self.model, Linear) and by_gradient:
+            raise ValueError(
+                f"methods: {by_gradient[0]} needs a network, and model.type is linear. Leave it out."
+            )
+        return self
