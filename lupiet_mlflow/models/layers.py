@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
-from torch.distributed.nn.functional import all_reduce
 from torch.nn import functional
 
 
@@ -40,6 +39,9 @@ class Dropout(nn.Dropout):
 class BatchNorm(nn.BatchNorm1d):
     """Batch norm over [tokens, channels], whose statistics span all ranks."""
 
+    running_mean: Tensor
+    running_var: Tensor
+
     def forward(self, input: Tensor) -> Tensor:
         if self.training and distributed.is_initialized() and distributed.get_world_size() > 1:
             return self._across_ranks(input)
@@ -59,12 +61,22 @@ class BatchNorm(nn.BatchNorm1d):
         # PyTorch's SyncBatchNorm does not run on CPUs.
         wide = x.double() if x.is_cpu else x.float()
         sums = torch.stack([wide.sum(0), wide.square().sum(0), wide.new_full(x.shape[1:], len(x))])
-        total, squares, count = all_reduce(sums)
+        total, squares, count = _SumOverRanks.apply(sums)
         mean = total / count
         variance = (squares / count - mean.square()).clamp_min(0)
-        assert self.running_mean is not None and self.running_var is not None
         with torch.no_grad():
             self.running_mean.lerp_(mean.float(), 0.1)
             self.running_var.lerp_((variance * count / (count - 1)).float(), 0.1)
         scale = self.weight * (variance + self.eps).rsqrt().float()
         return ((x - mean.float()) * scale + self.bias).to(x.dtype)
+
+
+class _SumOverRanks(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        distributed.all_reduce(total := x.clone())
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return _SumOverRanks.forward(ctx, gradient.contiguous())

@@ -1,7 +1,10 @@
 """Document vectors, kept by each document's content so that none is ever embedded twice."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Protocol
 
@@ -12,7 +15,7 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.data.windows import Window
 
-SHARD_BYTES = 2**21
+SHARD_BYTES = 2**19
 """How much text is embedded between two saves, which is the most that a kill can lose."""
 
 
@@ -36,35 +39,44 @@ class Embeddings:
 
 
 def embed_documents(
-    data: PreparedData, widest: Window, embedder: Embedder, on_progress: Callable[[float], None]
+    data: PreparedData,
+    widest: Window,
+    embedder: Embedder,
+    on_progress: Callable[[float], None],
+    spread: Callable[..., Iterator[int]] = map,
 ) -> Embeddings:
+    """The vectors of the documents in a window. `spread` is a `map`, perhaps over many devices."""
     store = cache.folder("embeddings") / cache.key(embedder.key, cache.code_key("text"))
     store.mkdir(mode=0o700, exist_ok=True)
-    documents = data.documents.select("fingerprint", "size", needed=widest.holds())
+    documents = data.documents.select("fingerprint", needed=widest.holds())
     needed = documents.filter("needed")["fingerprint"].unique().sort().to_numpy()
 
     with cache.lock(store):
         stored = [np.load(shard, mmap_mode="r")["fingerprint"] for shard in _shards(store)]
         missing = np.setdiff1d(needed, np.concatenate([needed[:0], *stored]))
-        done = 0
-        for batch in _texts_of(missing, data) if len(missing) else ():
-            _save_shard(
-                store, batch["fingerprint"].to_numpy(), *embedder.embed(batch["text"].to_list())
-            )
-            done += len(batch)
+        batches = _texts_of(missing, data) if len(missing) else ()
+        for done in accumulate(spread(partial(_embed_shard, store, embedder), batches)):
             on_progress(done / len(missing))
 
-    table, over_limit = None, 0
+    key = cache.key(store.name, hashlib.sha256(needed.tobytes()).hexdigest())
+    folder = cache.entry("embeddings", key, lambda folder: _gather(store, needed, folder))
+    items = (1 + np.searchsorted(needed, documents["fingerprint"])) * documents["needed"].to_numpy()
+    table = np.load(folder / "table.npy", mmap_mode="r")
+    return Embeddings(table, items, len(missing), int((folder / "over_limit").read_text()))
+
+
+def _gather(store: Path, needed: np.ndarray, folder: Path) -> None:
+    """Puts the needed vectors in one file, which every worker can map."""
+    shape = 1 + len(needed), np.load(_shards(store)[0], mmap_mode="r")["vector"].shape[1]
+    table = np.lib.format.open_memmap(folder / "table.npy", "w+", np.float32, shape)
+    over_limit = 0
     for path in _shards(store):
         shard = np.load(path, mmap_mode="r")
         shard = shard[np.isin(shard["fingerprint"], needed)]
-        if table is None:
-            table = np.zeros((1 + len(needed), shard["vector"].shape[1]), np.float32)
         table[1 + np.searchsorted(needed, shard["fingerprint"])] = shard["vector"]
         over_limit += int(shard["over_limit"].sum())
-    assert table is not None
-    items = (1 + np.searchsorted(needed, documents["fingerprint"])) * documents["needed"].to_numpy()
-    return Embeddings(table, items, len(missing), over_limit)
+    table.flush()
+    (folder / "over_limit").write_text(str(over_limit))
 
 
 def _texts_of(fingerprints: np.ndarray, data: PreparedData) -> Iterator[pl.DataFrame]:
@@ -79,14 +91,15 @@ def _texts_of(fingerprints: np.ndarray, data: PreparedData) -> Iterator[pl.DataF
         first += len(texts)
 
 
-def _save_shard(
-    store: Path, fingerprints: np.ndarray, vectors: np.ndarray, over: np.ndarray
-) -> None:
+def _embed_shard(store: Path, embedder: Embedder, batch: pl.DataFrame) -> int:
+    fingerprints = batch["fingerprint"].to_numpy()
+    vectors, over = embedder.embed(batch["text"].to_list())
     fields = [("fingerprint", "<u8"), ("over_limit", "?"), ("vector", "<f4", vectors.shape[1:])]
     shard = np.empty(len(vectors), fields)
     shard["fingerprint"], shard["over_limit"], shard["vector"] = fingerprints, over, vectors
     with cache.replacing(store / f"shard-{fingerprints[0]:016x}.npy") as draft:
         np.save(draft, shard)
+    return len(batch)
 
 
 def _shards(store: Path) -> list[Path]:

@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
@@ -109,14 +109,21 @@ class Transformer:
         first = getattr(getattr(self._model, "embeddings", None), "padding_idx", -1) + 1
         return int(min(self._tokenizer.model_max_length, positions - first))
 
-    @cached_property
+    @property
     def _tokenizer(self) -> Any:
-        return load_pretrained("AutoTokenizer", self.folder)
+        return _loaded(self.folder, self.key)[0]
 
-    @cached_property
+    @property
     def _model(self) -> Any:
-        device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-        return load_pretrained("AutoModel", self.folder, dtype=torch.float32).to(device).eval()
+        return _loaded(self.folder, self.key)[1]
+
+
+@lru_cache(maxsize=1)
+def _loaded(folder: Path, key: str) -> tuple[Any, Any]:
+    """Kept for the process, since a worker is sent a new `Transformer` with each batch."""
+    device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+    model = load_pretrained("AutoModel", folder, dtype=torch.float32).to(device).eval()
+    return load_pretrained("AutoTokenizer", folder), model
 
 
 def model_folder(name: str) -> Path:

@@ -32,13 +32,10 @@ class BadRequest(MlflowException, DataError):
 
 
 class ServedModel(PythonModel):
-    # MLflow would check requests against type hints, and print the notes when one fails.
-    _skip_type_hint_validation = True
-
     def load_context(self, context: Any) -> None:
         self.predictor = Predictor.load(Path(context.artifacts["predictor"]))
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> pd.DataFrame:
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         given = pd.DataFrame(model_input)
         # As text, any mix of Python objects reaches the code that reads files.
         cells = {str(name): _as_text(given[name]) for name in given.columns}

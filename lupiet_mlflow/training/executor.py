@@ -1,12 +1,16 @@
 """Runs the jobs that have no result yet."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from typing import TypeVar
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.training.fitting import OnProgress, fit
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.result import Epoch, Result
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 class Executor(AbstractContextManager["Executor"]):
@@ -21,6 +25,10 @@ class Executor(AbstractContextManager["Executor"]):
 
     def submit(self, jobs: Iterable[Job], until: int | None = None) -> None:
         """Says which jobs will be followed next, so that an executor with workers can start them."""
+
+    def map(self, function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+        """Other heavy work, such as embedding documents, spread over the same devices."""
+        return map(function, items)
 
     def follow(
         self, job: Job, until: int | None = None, on_progress: OnProgress = lambda *_: None

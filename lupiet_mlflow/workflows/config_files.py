@@ -28,7 +28,7 @@ _OVERRIDE = re.compile(r"(?:^|\s+)([A-Za-z_][\w.]*)\s*=")
 class _Loader(yaml.SafeLoader):
     """Leaves scalars as text for the settings to convert: YAML's guesses turn `no` and `007` to others."""
 
-    yaml_implicit_resolvers = {  # noqa: RUF012
+    yaml_implicit_resolvers = {
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(":null")]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
@@ -133,7 +133,7 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
 
 def _parse(text: str, source: str) -> Any:
     try:
-        return yaml.load(text, _Loader)  # noqa: S506 (a subclass of the safe loader)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces." if "\\t" in str(error.problem) else ""

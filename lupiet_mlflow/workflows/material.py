@@ -25,6 +25,7 @@ from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.text.transformer import Transformer
 from lupiet_mlflow.text.vectors import read_vectors
 from lupiet_mlflow.text.vocabulary import Vocabulary, VocabularySettings, fit_vocabulary
+from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.training.task import Inputs, Task
 from lupiet_mlflow.workflows.study_config import StudyConfig
@@ -44,7 +45,12 @@ class Material:
 
     @classmethod
     def build(
-        cls, settings: StudyConfig, tokens: Tokens, partition: Partition, windows: Sequence[Window]
+        cls,
+        settings: StudyConfig,
+        tokens: Tokens,
+        partition: Partition,
+        windows: Sequence[Window],
+        executor: Executor,
     ) -> Self:
         data, training, model = tokens.data, partition.rows["train"], settings.model
         trained = order_classes(data.cases["label"].gather(training), settings.data.positive)
@@ -59,7 +65,7 @@ class Material:
             readers["documents"] = encoder = Transformer(
                 model.encoder, model.pooling, model.long_documents
             )
-            inputs["documents"], counts = _document_inputs(data, encoder, windows)
+            inputs["documents"], counts = _document_inputs(data, encoder, windows, executor)
             metrics |= counts
         starts, ends = tokens.spans(settings.window[0])
         task = Task(
@@ -143,11 +149,11 @@ def word_inputs(
 
 
 def _document_inputs(
-    data: PreparedData, encoder: Transformer, windows: Sequence[Window]
+    data: PreparedData, encoder: Transformer, windows: Sequence[Window], executor: Executor
 ) -> tuple[Inputs, dict[str, float]]:
     with terminal.progress("Embedding documents") as on_progress:
         found = embed_documents(
-            data, max(windows, key=lambda window: window.size), encoder, on_progress
+            data, max(windows, key=lambda window: window.size), encoder, on_progress, executor.map
         )
     terminal.say(
         f"Embedded {found.embedded:,} documents and reused {len(found.table) - 1 - found.embedded:,}. "

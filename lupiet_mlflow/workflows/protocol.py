@@ -7,6 +7,7 @@ from lupiet_mlflow.data.windows import Window
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Arm, Plan
 from lupiet_mlflow.reporting.record import SearchRecord
+from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.job import Job
@@ -18,6 +19,8 @@ from lupiet_mlflow.workflows.material import Material
 from lupiet_mlflow.workflows.publishing import arm_tags
 from lupiet_mlflow.workflows.schedule import Schedule
 from lupiet_mlflow.workflows.study_config import StudyConfig
+
+SMALL_DATA_TOKENS = 100_000
 
 
 @dataclass
@@ -116,3 +119,8 @@ class Protocol:
 def with_teachers(arms: list[Arm]) -> list[Arm]:
     """The arms and their teachers, once each."""
     return list({one.name: one for arm in arms for one in (*arm.teachers, arm)}.values())
+
+
+def executor_for(settings: StudyConfig, tokens: Tokens, *, several: bool = True) -> Executor:
+    """The choice depends on the config and the data alone, so that a resumed study makes the same."""
+    return settings.executor(worth_sharing=several and len(tokens.ids) > SMALL_DATA_TOKENS)

@@ -43,16 +43,15 @@ class Schedule:
 
 def watch(executor: Executor, job: Job, description: str) -> Iterator[Epoch]:
     """Follows a job under a progress bar, which is full at the last epoch that it may run."""
-    with terminal.progress(description) as on_progress:
-        last = min(job.training.epochs, 1 + job.training.patience)
-        history = []
-        for epoch in executor.follow(
-            job, on_progress=lambda n, share: on_progress(min(1, (n - 1 + share) / last))
-        ):  # noqa: B023
+    history: list[Epoch] = []
+
+    def share_done(epoch: int, share: float) -> float:
+        best = Result(job).best(history).number if history else 1
+        return min(1, (epoch - 1 + share) / min(job.training.epochs, best + job.training.patience))
+
+    with terminal.progress(description) as show:
+        for epoch in executor.follow(job, on_progress=lambda *place: show(share_done(*place))):
             history.append(epoch)
-            last = min(
-                job.training.epochs, Result(job).best(history).number + job.training.patience
-            )
             yield epoch
 
 

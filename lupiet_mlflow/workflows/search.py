@@ -3,17 +3,18 @@
 from lupiet_mlflow import terminal
 from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.tracking.views import how_to_open
-from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.tuning.search import Search
 from lupiet_mlflow.tuning.space import Target
 from lupiet_mlflow.workflows import searches
 from lupiet_mlflow.workflows.arms import ArmTrainer
 from lupiet_mlflow.workflows.command import Outcome, command
 from lupiet_mlflow.workflows.config_files import Config, Overrides
+from lupiet_mlflow.workflows.prepare import prepare_and_log
+from lupiet_mlflow.workflows.protocol import executor_for
 from lupiet_mlflow.workflows.publishing import arm_tags
 from lupiet_mlflow.workflows.schedule import Schedule
 from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
-from lupiet_mlflow.workflows.train import one_arm
+from lupiet_mlflow.workflows.train import narrowed, one_arm
 
 
 def search(
@@ -35,19 +36,17 @@ def search(
             raise ConfigError(
                 f"search.{kind}_trials is 0. Raise it, as in search.{kind}_trials=12."
             )
-        arm, material, _ = one_arm(
-            settings, run, "baseline" if kind == "model" else method, teacher_window
-        )
-        if kind == "distillation" and not arm.job.lesson.search_space:
-            raise ConfigError(
-                f"method: {method} has no tau or alpha. Search lupiet or self_distillation."
-            )
-
-        found, name = (
-            Search(arm.job, kind, settings.search),
-            "architecture" if kind == "model" else arm.name,
-        )
-        with Executor() as executor:
+        method = "baseline" if kind == "model" else method
+        settings = narrowed(settings, method, teacher_window)
+        tokens, _ = prepare_and_log(settings, run)
+        with executor_for(settings, tokens) as executor:
+            arm, material = one_arm(settings, run, tokens, method, executor)
+            if not (arm.job.model if kind == "model" else arm.job.lesson).search_space:
+                raise ConfigError(
+                    f"{method} has no {kind} settings to search. Choose another method."
+                )
+            found = Search(arm.job, kind, settings.search)
+            name = "architecture" if kind == "model" else arm.name
             schedule = Schedule(teacher.job for teacher in arm.teachers)
             for teacher in arm.teachers:
                 ArmTrainer(settings.name, material, 1, executor, schedule).train(run, teacher)

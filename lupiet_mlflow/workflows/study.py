@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.data.partitions import Partition, fold_partitions, own_partition
+from lupiet_mlflow.data.partitions import fold_partitions, own_partition
 from lupiet_mlflow.evaluation.metrics import merit
+from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.registry import RegisteredModel
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.training.executor import Executor
@@ -14,7 +15,7 @@ from lupiet_mlflow.workflows.command import Outcome, command, log_config
 from lupiet_mlflow.workflows.config_files import Config, Overrides
 from lupiet_mlflow.workflows.material import Material
 from lupiet_mlflow.workflows.prepare import prepare_and_log
-from lupiet_mlflow.workflows.protocol import Protocol
+from lupiet_mlflow.workflows.protocol import Protocol, executor_for
 from lupiet_mlflow.workflows.publishing import publish
 from lupiet_mlflow.workflows.results import log_results, study_record
 from lupiet_mlflow.workflows.schedule import Schedule
@@ -29,27 +30,20 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
     with command("study", StudyConfig, config or DEMO, set) as (settings, run):
         tokens, profile = prepare_and_log(settings, run)
 
-        def protocol_on(partition: Partition, seeds: int) -> Protocol:
-            windows = (*settings.window, *settings.privileged)
-            return Protocol(settings, Material.build(settings, tokens, partition, windows), seeds)
+        with executor_for(settings, tokens) as executor:
+            main, *folds = _protocols(settings, tokens, executor)
+            material = main.material
+            log_config(run, settings.updated(model=material.model, metric=material.task.metric))
+            run.log(metrics=material.metrics)
 
-        main, folds = protocol_on(own_partition(tokens.data), settings.seeds), []
-        if cv := settings.cross_validation:
-            folds = [
-                protocol_on(partition, cv.seeds) for partition in fold_partitions(tokens.data, cv)
-            ]
-        material = main.material
-        log_config(run, settings.updated(model=material.model, metric=material.task.metric))
-        run.log(metrics=material.metrics)
-
-        schedule = Schedule(job for protocol in (main, *folds) for job in protocol.jobs())
-        terminal.say(f"\nThis study has {schedule.total} trainings. Those in the cache are reused.")
-        with Executor() as executor:
+            schedule = Schedule(job for protocol in (main, *folds) for job in protocol.jobs())
+            terminal.say(
+                f"\nThis study has {schedule.total} trainings, and reuses any in the cache."
+            )
             arms = main.run(run, executor, schedule)
             if folds:
-                arms = _with_cross_validation(
-                    arms, [_run_fold(run, f, executor, schedule) for f in folds]
-                )
+                in_folds = [_run_fold(run, fold, executor, schedule) for fold in folds]
+                arms = _with_cross_validation(arms, in_folds)
 
         winners = {window: _winner(arms, str(window)) for window in settings.window}
         uris = {}
@@ -75,6 +69,18 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
             metrics=first.record.metrics,
             trainings=len(executor.trained),
         )
+
+
+def _protocols(settings: StudyConfig, tokens: Tokens, executor: Executor) -> list[Protocol]:
+    """The protocol on the data's own split, and then on each fold of any cross-validation."""
+    partitions = [(own_partition(tokens.data), settings.seeds)]
+    if folds := settings.cross_validation:
+        partitions += [(fold, folds.seeds) for fold in fold_partitions(tokens.data, folds)]
+    windows = (*settings.window, *settings.privileged)
+    return [
+        Protocol(settings, Material.build(settings, tokens, partition, windows, executor), seeds)
+        for partition, seeds in partitions
+    ]
 
 
 def _winner(arms: Sequence[TrainedArm], window: str) -> TrainedArm:

@@ -14,10 +14,11 @@ from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.models import AnyArchitecture
 from lupiet_mlflow.models.linear import Linear
 from lupiet_mlflow.models.multirescnn import MultiResCNN
-from lupiet_mlflow.settings import OneOrMore, Settings
+from lupiet_mlflow.settings import OneOrMore
 from lupiet_mlflow.text.vocabulary import VocabularySettings
 from lupiet_mlflow.training.lessons import Distillation
 from lupiet_mlflow.training.loop import TrainingSettings
+from lupiet_mlflow.training.resources import Resources
 from lupiet_mlflow.tuning.settings import SearchSettings
 
 DEMO: dict[str, Any] = {
@@ -43,7 +44,7 @@ Windows = Annotated[OneOrMore[WindowSetting], Field(min_length=1)]
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
-class StudyConfig(Settings):
+class StudyConfig(Resources):
     name: Name
     """The registered model, and the experiment unless `mlflow run` chose one."""
     data: AnySource

@@ -6,7 +6,7 @@ from lupiet_mlflow.errors import ConfigError, did_you_mean
 from lupiet_mlflow.evaluation.metrics import merit
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Arm
-from lupiet_mlflow.reporting.profile import Profile
+from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.workflows.arms import ArmTrainer
@@ -14,7 +14,7 @@ from lupiet_mlflow.workflows.command import Outcome, command, log_config
 from lupiet_mlflow.workflows.config_files import Config, Overrides
 from lupiet_mlflow.workflows.material import Material
 from lupiet_mlflow.workflows.prepare import prepare_and_log
-from lupiet_mlflow.workflows.protocol import Protocol, with_teachers
+from lupiet_mlflow.workflows.protocol import Protocol, executor_for, with_teachers
 from lupiet_mlflow.workflows.results import log_results, study_record
 from lupiet_mlflow.workflows.schedule import Schedule
 from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
@@ -31,12 +31,13 @@ def train(
     `teacher_window` is by default the longest privileged window. Nothing is searched.
     """
     with command("train", StudyConfig, config or DEMO, set) as (settings, run):
-        arm, material, profile = one_arm(settings, run, method, teacher_window)
-        schedule = Schedule(
-            job for needed in with_teachers([arm]) for job in needed.jobs(settings.seeds)
-        )
-        with Executor() as executor:
-            trainer = ArmTrainer(settings.name, material, settings.seeds, executor, schedule)
+        settings = narrowed(settings, method, teacher_window)
+        tokens, profile = prepare_and_log(settings, run)
+        with executor_for(settings, tokens, several=settings.seeds > 1) as executor:
+            arm, material = one_arm(settings, run, tokens, method, executor)
+            jobs = [job for needed in with_teachers([arm]) for job in needed.jobs(settings.seeds)]
+            trainer = ArmTrainer(settings.name, material, settings.seeds, executor, Schedule(jobs))
+            executor.submit(jobs)
             trained = trainer.train(run, arm)
 
         arms = list(trainer.trained.values())
@@ -56,32 +57,28 @@ def train(
         )
 
 
-def one_arm(
-    settings: StudyConfig, run: Run, method: str, teacher_window: str | None
-) -> tuple[Arm, Material, Profile]:
-    """Prepares the data for one method's arm on the first early window."""
+def narrowed(settings: StudyConfig, method: str, teacher_window: str | None) -> StudyConfig:
+    """The config with only this method and this teacher, checked again."""
     if method not in (known := [*METHODS, "teacher"]):
         hint = did_you_mean(method, known) or f" Choose among {', '.join(known)}."
         raise ConfigError(f"method: '{method}' is not a method.{hint}")
     try:
         changes = {"privileged": parse_window(teacher_window)} if teacher_window else {}
-        settings = settings.updated(
-            methods="baseline" if method == "teacher" else method, **changes
-        )
+        return settings.updated(methods="baseline" if method == "teacher" else method, **changes)
     except ValueError as error:
         cause = error.errors()[0]["ctx"]["error"] if hasattr(error, "errors") else error
         raise ConfigError(f"{'teacher_window' if teacher_window else 'method'}: {cause}") from None
 
-    tokens, profile = prepare_and_log(settings, run)
+
+def one_arm(
+    settings: StudyConfig, run: Run, tokens: Tokens, method: str, executor: Executor
+) -> tuple[Arm, Material]:
+    """A method's arm on the first early window, with the longest privileged one."""
     alone = method in ("linear", "baseline", "self_distillation")
     windows = settings.window[:1] + (() if alone else settings.privileged)
-    material = Material.build(settings, tokens, own_partition(tokens.data), windows)
+    material = Material.build(settings, tokens, own_partition(tokens.data), windows, executor)
     log_config(run, settings.updated(model=material.model, metric=material.task.metric))
     plan = Protocol(settings, material, settings.seeds).plan()
     longest = settings.privileged[-1]
     arms = [plan.teacher(longest)] if method == "teacher" else METHODS[method](plan)
-    return (
-        next((arm for arm in arms if arm.teacher_windows == (longest,)), arms[-1]),
-        material,
-        profile,
-    )
+    return next((a for a in arms if a.teacher_windows == (longest,)), arms[-1]), material

@@ -1,0 +1,130 @@
+"""A slot runs one job at a time: in one process, or in one for each rank."""
+
+import io
+import os
+import pickle
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, wait
+from typing import Any, Protocol
+
+import numpy as np
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from lupiet_mlflow import cache
+from lupiet_mlflow.errors import TrainingError
+
+DIED = (
+    "A worker was killed, most likely for lack of memory. Lower workers or training.batch_size, or "
+    "set model.max_tokens. Finished trainings are kept, so the same command resumes."
+)
+
+
+class Slot(Protocol):
+    ranks: int
+
+    def run(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+        """Runs one call on each rank, from the first. One rank's failure ends them all."""
+
+    def close(self) -> None:
+        """Stops any work at once."""
+
+
+class LocalSlot:
+    def __init__(self, ranks: int, threads: int, gpus: list[int]) -> None:
+        self.ranks, self._threads, self._gpus = ranks, threads, gpus
+        self._processes = self._start()
+
+    def run(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+        processes = self._processes
+        futures = [
+            p.submit(run_packed, pack(call)) for p, call in zip(processes, calls, strict=False)
+        ]
+        done, _ = wait(futures, return_when=FIRST_EXCEPTION)
+        errors = [error for future in done if (error := future.exception())]
+        if not errors:
+            return [future.result() for future in futures]
+        if self.ranks > 1:
+            # The other ranks lose their connection, and must not hide the first cause.
+            errors += [error for f in wait(futures, timeout=1).done if (error := f.exception())]
+        died = any(isinstance(error, BrokenProcessPool) for error in errors)
+        if (died or self.ranks > 1) and self._processes:
+            self.close()
+            self._processes = self._start()
+        known = [error for error in errors if isinstance(error, TrainingError)]
+        raise TrainingError(DIED) if died else (known or errors)[0]
+
+    def close(self) -> None:
+        processes, self._processes = self._processes, []
+        for process in processes:
+            process.shutdown(kill_workers=True)
+
+    def _start(self) -> list[ProcessPoolExecutor]:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        shared = worker_environment(self._threads) | {
+            "CUDA_VISIBLE_DEVICES": ",".join(
+                visible.split(",")[n] if visible else str(n) for n in self._gpus
+            ),
+            "ACCELERATE_USE_CPU": str(not self._gpus),
+        }
+        if self.ranks > 1:
+            with socket.create_server(("127.0.0.1", 0)) as probe:
+                shared |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
+            shared |= dict.fromkeys(["WORLD_SIZE", "LOCAL_WORLD_SIZE"], str(self.ranks))
+        processes = []
+        for rank in range(self.ranks):
+            own = dict.fromkeys(["RANK", "LOCAL_RANK"], str(rank)) if self.ranks > 1 else {}
+            process = ProcessPoolExecutor(
+                1, initializer=_serve, initargs=(os.getpid(), self.ranks), env=shared | own
+            )
+            process.submit(int)  # Starts it now, so that its imports overlap our work.
+            processes.append(process)
+        return processes
+
+
+def worker_environment(threads: int) -> dict[str, str]:
+    libraries = ("OMP", "MKL", "OPENBLAS", "RAYON")
+    return {f"{name}_NUM_THREADS": str(threads) for name in libraries} | {
+        "LUPIET_CACHE": str(cache.root())
+    }
+
+
+def pack(call: Callable[[], Any]) -> bytes:
+    """A call as bytes for our own workers, with each memory-mapped array as its file's name."""
+
+    class Packer(pickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, np.memmap) and not isinstance(value.base, np.ndarray):
+                return np.memmap, (value.filename, value.dtype, "r", value.offset, value.shape)
+            return NotImplemented
+
+    buffer = io.BytesIO()
+    Packer(buffer, pickle.HIGHEST_PROTOCOL).dump(call)
+    return buffer.getvalue()
+
+
+def run_packed(packed: bytes) -> Any:
+    return pickle.loads(packed)()
+
+
+def _serve(parent: int, ranks: int) -> None:
+    """Sets up a worker. It leaves signals to its parent, and does not outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+    from accelerate import Accelerator
+
+    import lupiet_mlflow.training.fitting  # noqa: F401
+
+    if (started := Accelerator().num_processes) != ranks:
+        raise TrainingError(f"Accelerate joined {started} processes, and {ranks} were started.")
