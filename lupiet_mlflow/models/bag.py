@@ -44,7 +44,7 @@ class Bag(nn.Module):
 
     def matrix(self, sequences: Sequences) -> sparse.csr_array:
         """[cases, terms]."""
-        parts = (Batch.of(sequences.select(rows), torch.device("cpu")) for rows in _runs(sequences))
+        parts = (Batch.of(sequences.select(rows)) for rows in _runs(sequences))
         return sparse.vstack([self.weigh(batch) for batch in parts], format="csr")
 
     def weigh(self, batch: Batch) -> sparse.csr_array:
@@ -56,7 +56,7 @@ class Bag(nn.Module):
 
     def _count(self, sequences: Sequences) -> tuple[np.ndarray, sparse.csr_array]:
         def occurrences(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return self._occurrences(Batch.of(sequences.select(rows), torch.device("cpu")))
+            return self._occurrences(Batch.of(sequences.select(rows)))
 
         runs, terms = _runs(sequences), np.zeros(1, np.int64)
         for rows in runs:
@@ -66,7 +66,7 @@ class Bag(nn.Module):
 
     def _occurrences(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """The case and the term of each. A pair is one number above every word; 0 is no word."""
-        words, cases = batch.values.cpu().numpy(), batch.cases
+        words, cases = batch.values, batch.cases
         known = words > 0
         paired = known[:-1] & known[1:] & (cases[:-1] == cases[1:]) & self.pairs
         pairs = words[:-1][paired] * self.words + words[1:][paired]

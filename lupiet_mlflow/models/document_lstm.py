@@ -61,7 +61,7 @@ class _Network(Network):
         self.spread.copy_(spread.clamp_min(0.1 * float(spread.mean()) + 1e-6))
 
     def forward(self, batch: Batch) -> Tensor:
-        vectors = self.dropout((batch.values - self.mean) / self.spread)
+        vectors = self.dropout((batch.tensor(batch.values) - self.mean) / self.spread)
         cases = list(vectors.split(batch.lengths.tolist()))
         _, (last, _) = self.lstm(pack_sequence(cases, enforce_sorted=False))
         return self.output(self.dropout(last[-1]))  # type: ignore[no-any-return]

@@ -47,5 +47,5 @@ class WordNetwork(Network):
         for rows in training.runs(2**22, 2**16):
             self.known[torch.from_numpy(training.select(rows).values())] = True
 
-    def ids(self, values: Tensor) -> Tensor:
-        return values * self.known[values]
+    def embed(self, ids: Tensor) -> Tensor:
+        return self.embedding(ids * self.known[ids])  # type: ignore[no-any-return]

@@ -7,16 +7,18 @@ from pydantic import Field, field_validator
 from torch import Tensor, nn
 
 from lupiet_mlflow.models.embedding import WordArchitecture, WordNetwork
-from lupiet_mlflow.models.layers import BatchNorm, Dropout, tanh
+from lupiet_mlflow.models.layers import BatchNorm, Dropout, dense, tanh
+from lupiet_mlflow.models.lookup import Lookup
 from lupiet_mlflow.models.network import Batch, Network
 from lupiet_mlflow.models.packing import Packing
 from lupiet_mlflow.settings import OneOrMore
 
 FULL_SIZE_TOKENS = 5_000_000
+SMALL = {"embedding_dim": 64, "filters": 64, "kernel_sizes": (3, 5)}
 
 
 class MultiResCNN(WordArchitecture):
-    """With under 5 million training tokens in the early window, both widths default to 64."""
+    """Under 5 million early training tokens, the defaults are widths of 64 and kernels 3 and 5."""
 
     search_space: ClassVar[dict[str, Any]] = {
         "filters": [32, 64, 128, 256],
@@ -46,9 +48,7 @@ class MultiResCNN(WordArchitecture):
         return _Network(self, inputs, outputs)
 
     def suited_to(self, tokens: int) -> Self:
-        return (
-            self.with_defaults(embedding_dim=64, filters=64) if tokens < FULL_SIZE_TOKENS else self
-        )
+        return self.with_defaults(**SMALL) if tokens < FULL_SIZE_TOKENS else self
 
 
 class _Network(WordNetwork):
@@ -62,14 +62,16 @@ class _Network(WordNetwork):
         self.output = nn.Linear(width, outputs)
 
     def forward(self, batch: Batch) -> Tensor:
-        packing = Packing(batch, self.gap)
-        words = self.embedding(self.ids(batch.values))
-        states = torch.cat([channel(words, packing) for channel in self.channels], dim=1)
-        scores = self.query(tanh(self.keys(states))).T  # [1, tokens]
+        lookup, packing = Lookup(batch, self.gap), Packing(batch, self.gap)
+        words = self.embed(batch.tensor(lookup.words))
+        states = torch.cat([channel(words, lookup, packing) for channel in self.channels], dim=1)
+        keys = tanh(dense(states, self.keys.weight, self.keys.bias))
+        scores = (keys * self.query.weight).sum(dim=1)  # [tokens]
         cases = torch.arange(len(batch.lengths), device=scores.device)[:, None]
         own = batch.tensor(batch.cases) == cases  # [cases, tokens]
         attention = scores.where(own, -torch.inf).softmax(dim=1)
-        return self.output(attention @ states)  # type: ignore[no-any-return]
+        with torch.autocast(batch.device.type, enabled=False):
+            return self.output(attention @ states.float())  # type: ignore[no-any-return]
 
 
 class _Channel(nn.Module):
@@ -79,8 +81,8 @@ class _Channel(nn.Module):
         inputs = [settings.embedding_dim, *[settings.filters] * (settings.blocks - 1)]
         self.blocks = nn.ModuleList(_Block(settings, width, size) for width in inputs)
 
-    def forward(self, words: Tensor, packing: Packing) -> Tensor:
-        states = tanh(packing.convolve(words, self.first))
+    def forward(self, words: Tensor, lookup: Lookup, packing: Packing) -> Tensor:
+        states = tanh(lookup.convolve(words, self.first))
         for block in self.blocks:
             states = block(states, packing)
         return states
@@ -101,4 +103,5 @@ class _Block(nn.Module):
     def forward(self, states: Tensor, packing: Packing) -> Tensor:
         hidden = tanh(self.first_norm(packing.convolve(states, self.first)))
         hidden = self.second_norm(packing.convolve(hidden, self.second))
-        return self.dropout(tanh(hidden + self.shortcut_norm(self.shortcut(states))))  # type: ignore[no-any-return]
+        shortcut = self.shortcut_norm(dense(states, self.shortcut.weight))
+        return self.dropout(tanh(hidden + shortcut))  # type: ignore[no-any-return]

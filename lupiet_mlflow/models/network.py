@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -17,20 +18,21 @@ SCORING_CASES = 256
 
 @dataclass(frozen=True)
 class Batch:
-    values: Tensor
+    """It stays on the host, so that working out shapes and indices never waits for the device."""
+
+    values: np.ndarray
     """All the cases end to end: [items] word ids, or [items, width] document vectors."""
     lengths: np.ndarray
-    """[cases]. These stay on the host, so that no shape waits for the device."""
+    device: torch.device
 
     @classmethod
-    def of(cls, sequences: Sequences, device: torch.device) -> Self:
-        values = torch.from_numpy(sequences.values())
-        return cls(values.to(device, non_blocking=True), sequences.lengths)
+    def of(cls, sequences: Sequences, device: torch.device | str = "cpu") -> Self:
+        return cls(np.asarray(sequences.values()), sequences.lengths, torch.device(device))
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.values.device, non_blocking=True)
+        return torch.from_numpy(array).to(self.device, non_blocking=True)
 
-    @property
+    @cached_property
     def cases(self) -> np.ndarray:
         """[items]: the case of each."""
         return np.repeat(np.arange(len(self.lengths)), self.lengths)

@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from lupiet_mlflow.models.layers import bucket, convolve_tiles
 from lupiet_mlflow.models.network import Batch
+
+TILE = 256
+"""A long line is cut into overlapping tiles of this width, whose gradients fit a CPU's cache."""
 
 
 class Packing:
@@ -18,47 +21,54 @@ class Packing:
     """
 
     def __init__(self, batch: Batch, gap: int) -> None:
-        places = np.arange(batch.lengths.sum()) + gap * batch.cases
-        tokens = np.full(bucket(int(places[-1]) + 1), -1)
-        tokens[places] = np.arange(len(places))
-        self.places = batch.tensor(places)
+        on_line = np.arange(len(batch.values)) + gap * batch.cases
+        length = int(on_line[-1]) + 1
+        core = bucket(length) if length < 8 * TILE else TILE - 2 * gap
+        self.tiles = bucket(-(-length // core), least=1)
+        overlap = gap if self.tiles > 1 else 0
+        width = core + 2 * overlap
+
+        line = np.full(self.tiles * core + 2 * overlap, -1)
+        line[on_line + overlap] = np.arange(len(on_line))
+        tokens = np.lib.stride_tricks.sliding_window_view(line, width)[::core].ravel()
+        places = on_line // core * width + on_line % core + overlap
+        spare = np.ones(len(tokens), bool)
+        spare[places] = False
+        copies = np.flatnonzero(spare & (tokens >= 0))
+
         self.tokens = batch.tensor(tokens.clip(0))
+        self.places = batch.tensor(places)
         self.gaps = batch.tensor(np.flatnonzero(tokens < 0))
-
-    def spread(self, rows: Tensor) -> Tensor:
-        return rows.index_select(0, self.tokens).index_fill_(0, self.gaps, 0)
-
-    def gather(self, line: Tensor) -> Tensor:
-        return line.index_select(0, self.places)
+        self.spare = batch.tensor(np.flatnonzero(spare))
+        self.copies, self.copied = batch.tensor(copies), batch.tensor(tokens[copies])
 
     def convolve(self, rows: Tensor, convolution: nn.Conv1d) -> Tensor:
         """[tokens, in] to [tokens, out], each case padded with zeros to keep its length."""
-        line = _Move.apply(rows, self.spread, self.gather)
-        # As an image one row high, a line is already channels-last, which is the fast layout.
-        image = functional.conv2d(
-            line[None, None].permute(0, 3, 1, 2),
-            convolution.weight[:, :, None],
-            convolution.bias,
-            padding=(0, convolution.kernel_size[0] // 2),
-        )
-        line = image.permute(0, 2, 3, 1).reshape(len(line), -1)
-        return _Move.apply(line, self.gather, self.spread)  # type: ignore[no-any-return]
+        line = _Spread.apply(rows, self)
+        line = convolve_tiles(line, self.tiles, convolution.weight, convolution.bias)
+        return _Gather.apply(line, self)  # type: ignore[no-any-return]
 
 
-def bucket(length: int) -> int:
-    """Rounds up by at most an eighth: oneDNN and cuDNN plan anew for each shape that they meet."""
-    step = max(32, 1 << max(0, length.bit_length() - 4))
-    return -(-length // step) * step
-
-
-class _Move(torch.autograd.Function):
-    """Spreading and gathering are each other's gradient, so neither needs a scatter."""
+class _Spread(torch.autograd.Function):
+    """Tokens to their places on the line. Autograd's own gradient for this is a slow scatter."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, there: Any, back: Any) -> Any:
-        ctx.back = back
-        return there(rows)
+    def forward(ctx: Any, rows: Tensor, packing: Packing) -> Tensor:
+        ctx.packing = packing
+        return rows.index_select(0, packing.tokens).index_fill_(0, packing.gaps, 0)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Any:
-        return ctx.back(gradient), None, None
+    def backward(ctx: Any, line: Tensor) -> Any:
+        rows, copies = (line.index_select(0, at) for at in (ctx.packing.places, ctx.packing.copies))
+        return rows.index_add_(0, ctx.packing.copied, copies), None
+
+
+class _Gather(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, line: Tensor, packing: Packing) -> Tensor:
+        ctx.packing = packing
+        return line.index_select(0, packing.places)
+
+    @staticmethod
+    def backward(ctx: Any, rows: Tensor) -> Any:
+        return rows.index_select(0, ctx.packing.tokens).index_fill_(0, ctx.packing.spare, 0), None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -25,7 +25,7 @@ class TrainingSettings(Settings):
     patience: int = Field(5, ge=1)
     """Stops after this many epochs with no better validation score. The best epoch is kept."""
     batch_size: int = Field(16, ge=1)
-    """Cases in a step, over all devices together."""
+    """Cases in a step, over all devices. Thousands of short cases default to 32 or 64."""
     learning_rate: float = Field(1e-3, gt=0)
     """The optimiser's, held constant."""
     weight_decay: float = Field(0.0, ge=0)
@@ -34,6 +34,15 @@ class TrainingSettings(Settings):
     """As in PyTorch."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """Of training's matrix products. Scoring is always in float32."""
+
+    def suited_to(self, cases: int, tokens: int) -> Self:
+        """With the settings that the user left open fitted to the size of the training set."""
+        short = tokens < 200 * cases
+        return (
+            self.with_defaults(batch_size=64 if cases > 8000 else 32)
+            if short and cases > 2000
+            else self
+        )
 
 
 @dataclass

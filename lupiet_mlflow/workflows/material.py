@@ -38,8 +38,8 @@ class Material:
     task: Task
     classes: tuple[str, ...]
     """Those of training, and then the rest."""
-    model: Architecture
-    """The config's, with the settings that it left open fitted to the data."""
+    settings: StudyConfig
+    """With what the user left open fitted to the data."""
     readers: Mapping[str, Reader]
     metrics: dict[str, float]
 
@@ -68,6 +68,7 @@ class Material:
             inputs["documents"], counts = _document_inputs(data, encoder, windows, executor)
             metrics |= counts
         starts, ends = tokens.spans(settings.window[0])
+        size = int((ends - starts)[training].sum())
         task = Task(
             key=cache.key(
                 data.manifest.digest, trained, {s: r.tolist() for s, r in partition.rows.items()}
@@ -86,7 +87,11 @@ class Material:
             partition=partition,
             task=task,
             classes=classes,
-            model=model.suited_to(int((ends - starts)[training].sum())),
+            settings=settings.updated(
+                model=model.suited_to(size),
+                training=settings.training.suited_to(len(training), size),
+                metric=task.metric,
+            ),
             readers=readers,
             metrics=metrics,
         )

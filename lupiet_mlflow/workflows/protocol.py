@@ -25,10 +25,13 @@ SMALL_DATA_TOKENS = 100_000
 
 @dataclass
 class Protocol:
-    settings: StudyConfig
     material: Material
     seeds: int
     searched: list[SearchRecord] = field(default_factory=list)
+
+    @property
+    def settings(self) -> StudyConfig:
+        return self.material.settings
 
     def run(self, run: Run, executor: Executor, schedule: Schedule) -> list[TrainedArm]:
         settings, plan = self.settings, self.plan()
@@ -61,7 +64,7 @@ class Protocol:
     def plan(self) -> Plan:
         return Plan(
             task=self.material.task,
-            model=self.material.model,
+            model=self.settings.model,
             training=self.settings.training,
             distillation=self.settings.distillation,
             window=self.settings.window[0],

@@ -33,7 +33,7 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
         with executor_for(settings, tokens) as executor:
             main, *folds = _protocols(settings, tokens, executor)
             material = main.material
-            log_config(run, settings.updated(model=material.model, metric=material.task.metric))
+            log_config(run, material.settings)
             run.log(metrics=material.metrics)
 
             schedule = Schedule(job for protocol in (main, *folds) for job in protocol.jobs())
@@ -78,7 +78,7 @@ def _protocols(settings: StudyConfig, tokens: Tokens, executor: Executor) -> lis
         partitions += [(fold, folds.seeds) for fold in fold_partitions(tokens.data, folds)]
     windows = (*settings.window, *settings.privileged)
     return [
-        Protocol(settings, Material.build(settings, tokens, partition, windows, executor), seeds)
+        Protocol(Material.build(settings, tokens, partition, windows, executor), seeds)
         for partition, seeds in partitions
     ]
 

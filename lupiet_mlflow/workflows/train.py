@@ -77,8 +77,8 @@ def one_arm(
     alone = method in ("linear", "baseline", "self_distillation")
     windows = settings.window[:1] + (() if alone else settings.privileged)
     material = Material.build(settings, tokens, own_partition(tokens.data), windows, executor)
-    log_config(run, settings.updated(model=material.model, metric=material.task.metric))
-    plan = Protocol(settings, material, settings.seeds).plan()
+    log_config(run, material.settings)
+    plan = Protocol(material, settings.seeds).plan()
     longest = settings.privileged[-1]
     arms = [plan.teacher(longest)] if method == "teacher" else METHODS[method](plan)
     return next((a for a in arms if a.teacher_windows == (longest,)), arms[-1]), material
