@@ -77,6 +77,23 @@ class PlainMultiResCNN(nn.Module):
         return self.output((scores.softmax(1)[:, None] @ states).squeeze(1))
 
 
+class PlainCNN(nn.Module):
+    def __init__(self, settings, words, outputs):
+        super().__init__()
+        self.embedding = nn.Embedding(words, settings.embedding_dim)
+        self.convolution = nn.Conv1d(
+            settings.embedding_dim, settings.filters, settings.kernel_size, padding="same"
+        )
+        self.dropout = nn.Dropout(settings.dropout)
+        self.hidden = nn.Linear(settings.filters, settings.hidden)
+        self.output = nn.Linear(settings.hidden, outputs)
+
+    def forward(self, ids, mask):
+        x = self.convolution((self.embedding(ids) * mask[..., None]).transpose(1, 2))
+        pooled = x.masked_fill(~mask[:, None], -torch.inf).max(2).values.relu()
+        return self.output(self.dropout(self.hidden(self.dropout(pooled)).relu()))
+
+
 def copy_weights(ours, plain):
     state = ours.state_dict()
     plain.load_state_dict({n: state[n].reshape(v.shape) for n, v in plain.state_dict().items()})

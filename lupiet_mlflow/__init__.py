@@ -9,7 +9,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["prepare", "search", "study", "train"]
+__all__ = [
+    "evaluate",
+    "init",
+    "phenotype",
+    "predict",
+    "prepare",
+    "pretrain",
+    "promote",
+    "report",
+    "search",
+    "study",
+    "train",
+    "ui",
+]
 
 # These libraries read their settings when they are imported.
 for _name, _value in {
@@ -24,10 +37,18 @@ for _name, _value in {
     os.environ.setdefault(_name, _value)
 
 if TYPE_CHECKING:
+    from lupiet_mlflow.workflows.evaluate import evaluate
+    from lupiet_mlflow.workflows.init import init
+    from lupiet_mlflow.workflows.phenotype import phenotype
+    from lupiet_mlflow.workflows.predict import predict
     from lupiet_mlflow.workflows.prepare import prepare
+    from lupiet_mlflow.workflows.pretrain import pretrain
+    from lupiet_mlflow.workflows.promote import promote
+    from lupiet_mlflow.workflows.report import report
     from lupiet_mlflow.workflows.search import search
     from lupiet_mlflow.workflows.study import study
     from lupiet_mlflow.workflows.train import train
+    from lupiet_mlflow.workflows.ui import ui
 
 
 def __getattr__(name: str) -> Any:

@@ -27,6 +27,12 @@ Set = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Changes a key of the config."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Prints the outcome as one JSON object.")]
+NeededConfig = Annotated[Path, typer.Argument(help="A YAML config.")]
+Model = Annotated[str, typer.Argument(help="Such as models:/name@champion, or models:/name/3.")]
+Which = Annotated[
+    str | None,
+    typer.Argument(metavar="[RUN]", help="A run's id, a name or a config. By default, the newest."),
+]
 TeacherWindow = Annotated[
     str | None, typer.Option(help="By default, the longest privileged window.")
 ]
@@ -81,7 +87,111 @@ def search(
     )
 
 
-def run(command: str, as_json: bool, **arguments: Any) -> None:
+@app.command()
+def pretrain(config: NeededConfig, set: Set = None, as_json: Json = False) -> None:
+    """Train a text encoder on billing codes, and register it."""
+    run("pretrain", as_json, config=config, set=set)
+
+
+@app.command()
+def phenotype(config: NeededConfig, set: Set = None, as_json: Json = False) -> None:
+    """Compare classifiers on encoders' features with a bag of words, and register the best."""
+    run("phenotype", as_json, config=config, set=set)
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    config: Annotated[Path, typer.Argument(help="A YAML config with a data section.")],
+    split: Annotated[
+        str | None,
+        typer.Option(
+            help="all, train, validation or test. By default test on the model's own data, else all."
+        ),
+    ] = None,
+    set: Set = None,
+    as_json: Json = False,
+) -> None:
+    """Score a registered model on a labelled dataset."""
+    run("evaluate", as_json, model=model, config=config, set=set, split=split)
+
+
+@app.command()
+def predict(
+    model: Model,
+    documents: Annotated[Path, typer.Argument(help="A table with one row for each document.")],
+    output: Annotated[Path, typer.Option(help="A .csv, .parquet or .jsonl file.")] = Path(
+        "predictions.csv"
+    ),
+    cases: Annotated[
+        Path | None, typer.Option(help="A table of the cases' starts, if the documents lack them.")
+    ] = None,
+    as_of: Annotated[
+        str | None, typer.Option(help="Reads nothing later, and marks the windows still open.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option(help="Adds the phrases that drove each prediction.")
+    ] = False,
+    layer: Annotated[
+        str | None, typer.Option(help="An encoder's layer: pool, hidden or codes.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a model's predictions, or an encoder's features, to a file."""
+    options = {"output": output, "cases": cases, "as_of": as_of, "explain": explain, "layer": layer}
+    run("predict", as_json, model=model, documents=documents, **options)
+
+
+@app.command()
+def promote(
+    config: Config = None,
+    version: Annotated[str | None, typer.Option(help="By default, the challenger.")] = None,
+    reason: Annotated[
+        str | None, typer.Option(help="Why. It is recorded with who and when.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option(help="Runs the gate, and moves no alias.")] = False,
+    rollback: Annotated[bool, typer.Option(help="Restores the previous champion.")] = False,
+    set: Set = None,
+    as_json: Json = False,
+) -> None:
+    """Make a version the champion if it passes the gate, or roll back."""
+    options = {"version": version, "reason": reason, "dry_run": dry_run, "rollback": rollback}
+    run("promote", as_json, config=config, set=set, **options)
+
+
+@app.command()
+def report(
+    which: Which = None,
+    output: Annotated[Path | None, typer.Option(help="Also writes the page to this file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Rebuild the report of a study, a pretraining or a phenotype comparison."""
+    run("report", as_json, run=which, output=output)
+
+
+@app.command()
+def ui(
+    which: Which = None,
+    port: Annotated[int, typer.Option(help="On 127.0.0.1. 0 takes any free one.")] = 5000,
+    as_json: Json = False,
+) -> None:
+    """Open the MLflow UI on its saved views."""
+    run("ui", as_json, run=which, port=port)
+
+
+@app.command()
+def init(
+    files: Annotated[
+        list[Path], typer.Argument(help="A table of documents, and perhaps one of cases.")
+    ],
+    output: Annotated[Path, typer.Option(help="The config to write.")] = Path("study.yaml"),
+    as_json: Json = False,
+) -> None:
+    """Look at your tables, and write a commented config to start from."""
+    run("init", as_json, files=files, output=output)
+
+
+def run(command: str, as_json: bool, /, **arguments: Any) -> None:
     """Runs a command. An empty argument takes the function's default, and an error is one message."""
     given = {name: value for name, value in arguments.items() if value not in (None, "")}
     try:

@@ -45,12 +45,12 @@ class Settings(BaseModel):
         return self.updated(**{k: v for k, v in defaults.items() if k not in self.model_fields_set})
 
 
-def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
+def from_config_folder(path: Path, info: ValidationInfo) -> Path:
     return ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
 
 
 def _folder_or_name(given: str, info: ValidationInfo) -> str:
-    path = _from_config_folder(Path(given), info)
+    path = from_config_folder(Path(given), info)
     return str(path) if path.is_dir() else given
 
 
@@ -59,7 +59,7 @@ def _as_list(value: Any) -> Any:
 
 
 T = TypeVar("T")
-ConfigPath = Annotated[Path, AfterValidator(_from_config_folder)]
+ConfigPath = Annotated[Path, AfterValidator(from_config_folder)]
 FolderOrName = Annotated[str, AfterValidator(_folder_or_name)]
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 

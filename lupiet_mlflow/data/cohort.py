@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from lupiet_mlflow.data.flow import Flow
-from lupiet_mlflow.data.windows import CountWindow, TimeWindow, Window
+from lupiet_mlflow.data.windows import CountWindow, TimeWindow, WholeTimeline, Window
 
 _ENDINGS = {"outcome_time": "outcome before", "end_time": "ended before"}
 
@@ -16,7 +16,8 @@ def with_early_text(
     """A case is left out if it has nothing in the early window."""
     window = min(windows, key=lambda window: window.size)
     ids = documents.filter(window.holds())["case_id"].unique()
-    return flow.keep("cases", cases, pl.col("case_id").is_in(ids.implode()), f"nothing in {window}")
+    reason = "without text" if isinstance(window, WholeTimeline) else f"nothing in {window}"
+    return flow.keep("cases", cases, pl.col("case_id").is_in(ids.implode()), reason)
 
 
 def still_at_risk(

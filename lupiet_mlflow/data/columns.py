@@ -9,6 +9,8 @@ from lupiet_mlflow.settings import Settings
 DOCUMENT_ROLES = ("case_id", "text", "time", "date", "available_time", "order", "chunk")
 CASE_TIME_ROLES = ("start", "prediction_time", "end_time", "outcome_time")
 CASE_ROLES = ("label", "group", "split", "subgroup", *CASE_TIME_ROLES)
+LABEL_PREFIX = "label:"
+"""Starts the role of each of several labels."""
 
 
 class Columns(Settings):
@@ -44,6 +46,12 @@ class Columns(Settings):
     """When the case ended, such as at discharge."""
     outcome_time: str | None = "outcome_time"
     """When the outcome happened."""
+    concepts: str | None = None
+    """For encoders: UMLS CUIs or other concept ids, with any punctuation between them."""
+    system: str = "system"
+    """In a table of codes: `icd9cm`, `icd9proc`, `icd10cm`, `icd10pcs` or `cpt`."""
+    code: str = "code"
+    """In a table of codes: the code, with or without its dot."""
 
     def find(self, roles: Iterable[str], header: Collection[str]) -> dict[str, str]:
         """The roles that a header has, each with the header's own spelling."""

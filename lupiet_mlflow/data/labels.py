@@ -1,5 +1,6 @@
 """Labels as people write them, read into classes."""
 
+import numpy as np
 import polars as pl
 
 from lupiet_mlflow.errors import DataError
@@ -34,7 +35,28 @@ def check_classes(labels: pl.Series, column: str, source: str) -> None:
         )
 
 
-def order_classes(training: pl.Series, positive: str | None) -> tuple[str, ...]:
+def number_labels(
+    labels: pl.Series, training: np.ndarray, positive: str | None
+) -> tuple[np.ndarray, tuple[str, ...], int]:
+    """Each case's class number or -1, the classes, and how many of them, from the first, training has."""
+    trained = _order_classes(labels.gather(training).drop_nulls(), positive)
+    return *numbered_as(labels, trained), len(trained)
+
+
+def numbered_as(labels: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each case's class number or -1, and the classes: a model's own, and then any others."""
+    numbers = {name.lower(): number for number, name in enumerate(known)}
+    classes = (
+        *known,
+        *sorted(name for name in set(labels.drop_nulls()) if name.lower() not in numbers),
+    )
+    numbers = {name.lower(): number for number, name in enumerate(classes)}
+    return labels.str.to_lowercase().replace_strict(
+        numbers, default=-1, return_dtype=pl.Int64
+    ).to_numpy(), classes
+
+
+def _order_classes(training: pl.Series, positive: str | None) -> tuple[str, ...]:
     """The training cases' classes. Of two, the positive one is last: 1, or else the rarer."""
     counts = training.rename("label").value_counts().sort("label")
     classes = tuple(counts["label"])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from lupiet_mlflow.data.columns import CASE_ROLES, CASE_TIME_ROLES
+from lupiet_mlflow.data.columns import CASE_TIME_ROLES, DOCUMENT_ROLES
 from lupiet_mlflow.data.filters import Filters
 from lupiet_mlflow.data.flow import Flow
 from lupiet_mlflow.data.rows import ROW, Rows
@@ -50,9 +50,17 @@ class LayoutReader:
         rows.refuse(ids.fill_null("") == "", name, "is empty. Fill it in, or remove the row.")
         read = {
             role: self.clock.read(rows, column) if role in CASE_TIME_ROLES else rows.values(column)
-            for role, column in self._present(rows, *CASE_ROLES).items()
+            for role, column in self._present(rows, *self._case_roles).items()
         }
         return rows.frame.select(ROW, case_id=ids, **read)
+
+    def listed_cases(self, rows: Rows, id_column: str) -> pl.DataFrame:
+        """`case_columns` of a table of cases, which may spell the id's column in its own way."""
+        ids = rows.frame[id_column].alias(self.layout.columns["case_id"])
+        cases = self.case_columns(Rows(rows.source, rows.frame.with_columns(ids)))
+        problem = "repeats an earlier case: a duplicate. Keep one row for each case."
+        rows.refuse(~cases["case_id"].is_first_distinct(), id_column, problem)
+        return cases
 
     def wanted(self, rows: Rows) -> Rows:
         """The rows that have text and pass the filters."""
@@ -92,7 +100,9 @@ class LayoutReader:
 
     def one_row_per_case(self, described: pl.DataFrame, source: str) -> pl.DataFrame:
         """Collapses `case_columns` of document rows, which must agree within each case."""
-        roles = [role for role in described.columns if role in CASE_ROLES]
+        roles = [
+            role for role in described.columns if role in self._case_roles and role != "concepts"
+        ]
         for role in roles:
             agreed = pl.col(role).drop_nulls().first().over("case_id")
             Rows(source, described).refuse(
@@ -101,6 +111,8 @@ class LayoutReader:
                 "differs from an earlier row of the same case. A case has one value.",
             )
         firsts = [pl.col(role).drop_nulls().first() for role in roles]
+        if "concepts" in described.columns:
+            firsts.append(pl.col("concepts").unique().sort().str.join(" "))
         return described.group_by("case_id", maintain_order=True).agg(pl.col(ROW).first(), *firsts)
 
     def with_start(self, cases: pl.DataFrame, source: str) -> pl.DataFrame:
@@ -121,6 +133,10 @@ class LayoutReader:
                 "prediction_time"
             )
         return cases
+
+    @property
+    def _case_roles(self) -> list[str]:
+        return [role for role in self.layout.columns if role not in DOCUMENT_ROLES]
 
     def _present(self, rows: Rows, *roles: str) -> dict[str, str]:
         names = self.layout.columns

@@ -8,16 +8,21 @@ import polars as pl
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.data import cohort, labels, prepared, splits, timelines
+from lupiet_mlflow.data.columns import LABEL_PREFIX
 from lupiet_mlflow.data.prepared import Manifest, PreparedData
 from lupiet_mlflow.data.rows import ROW, Rows
 from lupiet_mlflow.data.source import Source
 from lupiet_mlflow.data.spool import Spool, fingerprints
 from lupiet_mlflow.data.timelines import Timelines
-from lupiet_mlflow.data.windows import TimeWindow, Window
+from lupiet_mlflow.data.windows import TimeWindow, WholeTimeline, Window
 from lupiet_mlflow.errors import DataError
 
+_TARGETS = pl.col(f"^(codes|{LABEL_PREFIX}.*)$")
 
-def prepare_data(source: Source, windows: Sequence[Window]) -> PreparedData:
+
+def prepare_data(
+    source: Source, windows: Sequence[Window], *, for_training: bool = True
+) -> PreparedData:
     """The cohort for these early windows. Teachers' windows play no part in it."""
     windows = sorted(windows, key=lambda window: window.size)
 
@@ -30,6 +35,7 @@ def prepare_data(source: Source, windows: Sequence[Window]) -> PreparedData:
             cases, documents = _number(cases, documents)
             manifest = Manifest(
                 digest=cache.key(cases["content"].to_list()),
+                cases_source=read.cases_source,
                 layout=read.layout,
                 flow=read.flow,
                 retrospective=read.retrospective or windows[0].retrospective,
@@ -40,7 +46,10 @@ def prepare_data(source: Source, windows: Sequence[Window]) -> PreparedData:
 
     bounds = str(windows[0]), str(windows[-1])
     key = cache.key(source.content_key(), bounds, cache.code_key("data"))
-    return PreparedData(cache.entry("prepared", key, build))
+    data = PreparedData(cache.entry("prepared", key, build))
+    if for_training and not isinstance(windows[0], WholeTimeline):
+        splits.check_splits(data.cases, data.manifest.cases_source)
+    return data
 
 
 def _matched_documents(read: Timelines) -> tuple[pl.DataFrame, tuple[str, ...]]:
@@ -88,9 +97,9 @@ def _select(
             f"{read.cases_source}: no case is left. Cases removed: {flow.describe('cases')}. "
             f"Documents removed: {flow.describe('documents')}. Check the window and the times."
         )
-    labels.check_classes(cases["label"], names.get("label", "label"), read.cases_source)
     cases = splits.assign_splits(cases, source.split_settings(), flow)
-    splits.check_splits(cases, read.cases_source)
+    if "label" in read.cases.columns:
+        labels.check_classes(cases["label"], names.get("label", "label"), read.cases_source)
 
     in_cohort = pl.col("case_id").is_in(cases["case_id"].implode())
     documents = flow.keep("documents", documents, in_cohort, "of a case that was left out")
@@ -124,7 +133,16 @@ def _checked_cases(read: Timelines) -> pl.DataFrame:
         )
     else:
         cases = cases.with_columns(group="case_id")
-    cases = cases.with_columns(label=labels.tidy_labels(cases["label"]))
+    if "label" not in cases.columns:
+        # With codes or several labels, `label` only tells the cases that have any.
+        cases = cases.with_columns(
+            label=pl.when(pl.any_horizontal(_TARGETS.is_not_null())).then(pl.lit("1"))
+        )
+    cases = cases.with_columns(
+        labels.tidy_labels(cases[name]).alias(name)
+        for name in cases.columns
+        if name.startswith("label")
+    )
     if "split" in cases.columns:
         return splits.read_splits(cases, names.get("split", "split"), read.cases_source)
     return cases
@@ -146,7 +164,9 @@ def _number(cases: pl.DataFrame, documents: pl.DataFrame) -> tuple[pl.DataFrame,
         pl.col("documents", "size").fill_null(0),
         part=pl.when(pl.col("label").is_null()).then(pl.lit("unlabelled")).otherwise("split"),
     )
-    facts = pl.struct("case_id", "group", "label", "split", "timeline", pl.col("^subgroup$"))
+    facts = pl.struct(
+        "case_id", "group", "label", "split", "timeline", pl.col("^(subgroup|concepts)$"), _TARGETS
+    )
     content = cases.select(facts.struct.json_encode().cast(pl.Binary)).to_series()
     cases = (
         cases.with_columns(content=fingerprints(content.to_list()))

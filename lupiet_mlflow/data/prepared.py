@@ -35,6 +35,7 @@ class Manifest(Settings):
     format: int = FORMAT
     digest: str
     """Depends on the content alone: not on file formats, column names or the order of rows."""
+    cases_source: str
     layout: Layout
     flow: Flow
     retrospective: bool

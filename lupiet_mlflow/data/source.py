@@ -36,8 +36,11 @@ class Source(Settings, ABC):
         return False
 
     def content_key(self) -> str:
-        """Changes whenever a setting or a byte of the data does."""
-        for path in self.files():
+        """Changes whenever a setting, or the name or a byte of a file, does."""
+        files = self.files()
+        for path in files:
             if not path.is_file():
                 raise DataError(f"There is no file {path}. Paths start from the config's folder.")
-        return cache.key(self, [cache.file_key(path) for path in self.files()])
+        return cache.key(
+            type(self).__name__, self, [(path, cache.file_key(path)) for path in files]
+        )

@@ -26,9 +26,9 @@ class SplitSettings(Settings):
 
     by: Literal["group", "time"] = "group"
     """A hash of each group's id, or the calendar, with the latest cases as the test set."""
-    validation: float = Field(0.1, gt=0, lt=1)
+    validation: float = Field(0.1, ge=0, lt=1)
     """The share of cases for validation."""
-    test: float = Field(0.1, gt=0, lt=1)
+    test: float = Field(0.1, ge=0, lt=1)
     """The share of cases for the test."""
     validation_from: date | None = None
     """In place of a share: the first day of validation, with `by: time`."""
@@ -72,6 +72,7 @@ def assign_splits(cases: pl.DataFrame, settings: SplitSettings, flow: Flow) -> p
         cases = cases.with_columns(split=pl.lit("train"))
     given = set(cases["split"])
     shares = {side: getattr(settings, side) for side in ("test", "validation") if side not in given}
+    shares = {side: share for side, share in shares.items() if share}
     draw = fingerprints(cases["group"].cast(pl.Binary).to_list()) / 2.0**64
     drawn = cases.with_columns(draw=draw)
     hashed = _carve(drawn, pl.col("draw"), shares)
@@ -131,6 +132,8 @@ def _by_time(cases: pl.DataFrame, settings: SplitSettings, flow: Flow) -> pl.Dat
     start = pl.col("start")
 
     def first(day: date | None, later_share: float) -> pl.Expr:
+        if not later_share:
+            return pl.lit(date.max)
         return pl.lit(day) if day else start.sort().get((pl.len() * (1 - later_share)).cast(int))
 
     split = (

@@ -1,9 +1,12 @@
-"""Metrics of predicted probabilities, defined also when a split lacks some of the classes."""
+"""Metrics of predicted probabilities, defined also when a split lacks some of the classes.
+
+Intervals compute each of them thousands of times, over hundreds of classes, so they work on all
+columns at once. The tests hold them equal to scikit-learn's.
+"""
 
 from typing import Literal, get_args
 
 import numpy as np
-from sklearn.metrics import average_precision_score, f1_score, roc_auc_score, roc_curve
 
 Metric = Literal["auroc", "aupr", "accuracy", "macro_f1", "brier"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
@@ -15,29 +18,76 @@ def merit(metric: str, value: float) -> float:
 
 
 def score(labels: np.ndarray, probabilities: np.ndarray, threshold: float) -> dict[str, float]:
-    """All of `METRICS`, for [cases] class numbers and [cases, classes] probabilities.
+    return {metric: measure(metric, labels, probabilities, threshold) for metric in METRICS}
+
+
+def measure(metric: str, labels: np.ndarray, probabilities: np.ndarray, threshold: float) -> float:
+    """One metric of [cases] class numbers and [cases, classes] probabilities.
 
     A label past the last column is a class that training never had, and has probability 0.
     Beyond two classes, AUROC and AUPR are means over the classes that `labels` has, each against
     the rest, and macro F1 is a mean over the classes that occur or are predicted.
     """
-    predicted = decide(probabilities, threshold)
-    binary = probabilities.shape[1] == 2
-    probabilities = np.pad(
-        probabilities, ((0, 0), (0, max(0, labels.max() + 1 - probabilities.shape[1])))
+    if metric == "accuracy":
+        return float(np.mean(decide(probabilities, threshold) == labels))
+    if metric == "macro_f1":
+        return macro_scores(labels, decide(probabilities, threshold))["macro_f1"]
+    unseen = max(0, labels.max() + 1 - probabilities.shape[1])
+    columns = (
+        np.array([1]) if probabilities.shape[1] == 2 else np.arange(probabilities.shape[1] + unseen)
     )
-    truth = labels[:, None] == np.arange(probabilities.shape[1])
-    ranked = [1] if binary else np.unique(labels)
-    errors = np.square(probabilities - truth)
+    truth, scores = (
+        labels[:, None] == columns,
+        np.pad(probabilities, ((0, 0), (0, unseen)))[:, columns],
+    )
+    if metric == "brier":
+        return float(np.square(scores - truth).sum(axis=1).mean())
+    return ranking(truth, scores)[metric]
+
+
+def ranking(truth: np.ndarray, scores: np.ndarray) -> dict[str, float]:
+    """Mean AUROC and average precision over the columns that have both outcomes, or else NaN."""
+    usable = truth.any(axis=0) & ~truth.all(axis=0)
+    if not usable.any() or np.isnan(scores).any():
+        return {"auroc": np.nan, "aupr": np.nan}
+    truth, scores = truth.T[usable], scores.T[usable]
+    order = np.argsort(-scores, axis=1)
+    truth, scores = np.take_along_axis(truth, order, 1), np.take_along_axis(scores, order, 1)
+    # Tied cases share a threshold, so each is measured at the first and the last place of its tie.
+    count, place = truth.shape[1], np.arange(truth.shape[1])
+    steps = np.pad(scores[:, 1:] != scores[:, :-1], ((0, 0), (1, 1)), constant_values=True)
+    first = np.maximum.accumulate(np.where(steps[:, :-1], place, 0), axis=1)
+    last = np.minimum.accumulate(np.where(steps[:, 1:], place, count)[:, ::-1], axis=1)[:, ::-1]
+
+    positives = truth.sum(axis=1)
+    rank_sums = (truth * (count - (first + last) / 2)).sum(axis=1)
+    auroc = (rank_sums - positives * (positives + 1) / 2) / (positives * (count - positives))
+    precision = np.take_along_axis(truth.cumsum(axis=1), last, 1) / (last + 1)
+    aupr = (truth * precision).sum(axis=1) / positives
+    return {"auroc": float(auroc.mean()), "aupr": float(aupr.mean())}
+
+
+def macro_scores(labels: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """Means over the classes that occur or are predicted."""
+    size = max(labels.max(), predicted.max()) + 1
+    true, called, hits = (
+        np.bincount(x, minlength=size) for x in (labels, predicted, labels[labels == predicted])
+    )
+    seen = true + called > 0
     return {
-        "auroc": float(np.mean([roc_auc_score(truth[:, k], probabilities[:, k]) for k in ranked])),
-        "aupr": float(
-            np.mean([average_precision_score(truth[:, k], probabilities[:, k]) for k in ranked])
-        ),
-        "accuracy": float(np.mean(predicted == labels)),
-        "macro_f1": float(f1_score(labels, predicted, average="macro")),
-        "brier": float(np.mean(errors[:, 1] if binary else errors.sum(axis=1))),
+        "macro_precision": float(np.mean(hits[seen] / called[seen].clip(1))),
+        "macro_recall": float(np.mean(hits[seen] / true[seen].clip(1))),
+        "macro_f1": float(np.mean(2 * hits[seen] / (true + called)[seen])),
     }
+
+
+def code_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+    """Means over the codes that occur. F1 is at the best of a few thresholds, the same for all."""
+    occurs = truth.any(axis=0)
+    truth, probabilities = truth[:, occurs], probabilities[:, occurs]
+    calls = (probabilities >= threshold for threshold in (0.02, 0.05, 0.1, 0.2, 0.3, 0.5))
+    f1 = max(np.mean(2 * (truth & c).sum(0) / (truth.sum(0) + c.sum(0))) for c in calls)
+    return ranking(truth, probabilities) | {"macro_f1": float(f1)}
 
 
 def decide(probabilities: np.ndarray, threshold: float) -> np.ndarray:
@@ -51,10 +101,12 @@ def choose_threshold(labels: np.ndarray, probabilities: np.ndarray) -> float:
     """The threshold with the best macro F1, halfway between two scores so that rounding is harmless."""
     if probabilities.shape[1] != 2:
         return 0.5
-    positive = labels == 1
-    false_rate, true_rate, cuts = roc_curve(positive, probabilities[:, 1], drop_intermediate=False)
-    hits, false_alarms = true_rate * positive.sum(), false_rate * (~positive).sum()
-    rejections = (~positive).sum() - false_alarms
-    mistakes = false_alarms + positive.sum() - hits
-    best = np.argmax(hits / (2 * hits + mistakes) + rejections / (2 * rejections + mistakes))
-    return float(np.r_[1, cuts[1:], 0][best : best + 2].mean())
+    cuts, place = np.unique(probabilities[:, 1], return_inverse=True)
+    misses, rejections = (
+        np.r_[0, np.bincount(place, side).cumsum()] for side in (labels == 1, labels != 1)
+    )
+    hits = misses[-1] - misses
+    mistakes = misses + rejections[-1] - rejections
+    f1 = hits / (2 * hits + mistakes).clip(1) + rejections / (2 * rejections + mistakes).clip(1)
+    best = int(np.argmax(f1))
+    return float(np.r_[0, cuts, 1][best : best + 2].mean())

@@ -1,6 +1,6 @@
 """One model's probabilities for the validation and test cases, which carry no id."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -69,3 +69,19 @@ def probability_columns(probabilities: np.ndarray, classes: Sequence[str]) -> di
         f"probability_{name}": column
         for name, column in zip(classes, probabilities.T, strict=False)
     }
+
+
+def held_out_cases(
+    rows: Mapping[str, np.ndarray], people: np.ndarray, labels: np.ndarray
+) -> pl.DataFrame:
+    """`Predictions.cases`, from each split's rows and each case's person and label."""
+    chosen = np.r_[rows["validation"], rows["test"]]
+    splits = [split for split in ("validation", "test") for _ in rows[split]]
+    return pl.DataFrame(
+        {
+            "row": chosen,
+            "group": people[chosen].astype(np.int64),
+            "split": splits,
+            "label": labels[chosen],
+        }
+    )

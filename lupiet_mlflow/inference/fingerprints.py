@@ -1,5 +1,6 @@
 """Recognising whom a model was trained on, from text alone. Ids can be guessed, so none is kept."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -38,16 +39,29 @@ def case_fingerprints(data: PreparedData) -> pl.DataFrame:
     )
 
 
-def save_fingerprints(folder: Path, data: PreparedData, rows: np.ndarray) -> None:
-    own = case_fingerprints(data).filter(pl.col("row").is_in(rows.tolist()))
-    np.save(folder / _FILE, np.unique(own["fingerprint"].to_numpy()))
+def save_fingerprints(
+    folder: Path, data: PreparedData, rows: np.ndarray, built_on: Iterable[Path] = ()
+) -> None:
+    """Of these rows, and of whomever the models in the `built_on` folders were trained on."""
+    own = (
+        case_fingerprints(data).filter(pl.col("row").is_in(rows.tolist()))["fingerprint"].to_numpy()
+    )
+    np.save(
+        folder / _FILE,
+        np.unique(np.concatenate([own, *(np.load(other / _FILE) for other in built_on)])),
+    )
 
 
 def known_people(folder: Path, data: PreparedData) -> np.ndarray:
     """For each case, whether the model in `folder` was trained on any text of the same person."""
-    if not (folder / _FILE).exists():
-        return np.zeros(len(data.cases), bool)
-    own = case_fingerprints(data)
-    rows = own["row"].to_numpy()[np.isin(own["fingerprint"], np.load(folder / _FILE))]
-    people = data.cases["person"].to_numpy()
-    return np.isin(people, people[rows])
+    return people_with(
+        np.load(folder / _FILE) if (folder / _FILE).exists() else np.zeros(0, "u8"), data
+    )
+
+
+def people_with(wanted: np.ndarray, data: PreparedData) -> np.ndarray:
+    """For each case, whether any case of the same person has one of these fingerprints."""
+    own, people = case_fingerprints(data), data.cases["person"].to_numpy()
+    return np.isin(
+        people, people[own["row"].to_numpy()[np.isin(own["fingerprint"].to_numpy(), wanted)]]
+    )

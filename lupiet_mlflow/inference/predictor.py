@@ -1,102 +1,106 @@
-"""A saved model: it windows and encodes raw rows, and averages its members' calibrated answers."""
+"""What every saved model does: read raw rows, apply its window, and answer for each case."""
 
-import json
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any
 
-import numpy as np
 import polars as pl
 import torch
 from safetensors.torch import load_file
 
-from lupiet_mlflow.data.labels import YES_OR_NO
 from lupiet_mlflow.data.layout import Layout
-from lupiet_mlflow.data.prepared import batches_of_cases
+from lupiet_mlflow.data.prepared import PreparedData, batches_of_cases
 from lupiet_mlflow.data.spool import Spool
 from lupiet_mlflow.data.tables import Table
-from lupiet_mlflow.data.windows import CountWindow, TimeWindow, WindowSetting
-from lupiet_mlflow.errors import ModelError
-from lupiet_mlflow.evaluation.calibration import Calibration
-from lupiet_mlflow.evaluation.metrics import decide
-from lupiet_mlflow.evaluation.predictions import probability_columns
-from lupiet_mlflow.inference.readers import Reader, load_reader
+from lupiet_mlflow.data.windows import CountWindow, TimeWindow, WholeTimeline, WindowSetting
 from lupiet_mlflow.inference.request import AS_OF, Request, read_request
-from lupiet_mlflow.models import AnyArchitecture
-from lupiet_mlflow.models.network import Network
+from lupiet_mlflow.models.network import Architecture, Network
 from lupiet_mlflow.settings import Settings
 
 FORMAT = 1
 SPEC_FILE = "predictor.json"
 
 
-class PredictorSpec(Settings):
+class Spec(Settings):
     format: int = FORMAT
-    kind: Literal["early", "teacher"]
+    kind: str
     layout: Layout
-    window: WindowSetting
-    retrospective: bool
-    classes: tuple[str, ...]
-    model: AnyArchitecture
-    inputs: int
-    reader_key: str
-    calibrations: tuple[Calibration, ...]
-    """One for each member."""
-    threshold: float
+    window: WindowSetting = WholeTimeline()
+    retrospective: bool = False
 
-
-def save_predictor(folder: Path, spec: PredictorSpec, weights: Sequence[Path]) -> None:
-    (folder / SPEC_FILE).write_text(spec.model_dump_json(indent=2), encoding="utf-8")
-    for number, path in enumerate(weights):
-        shutil.copyfile(path, folder / f"member-{number}.safetensors")
+    def save(self, folder: Path, weights: Mapping[str, Path] | None = None) -> None:
+        (folder / SPEC_FILE).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        for name, path in (weights or {}).items():
+            shutil.copyfile(path, folder / f"{name}.safetensors")
 
 
 @dataclass(frozen=True)
-class Predictor:
-    folder: Path
-    spec: PredictorSpec
-    reader: Reader
+class Cases:
+    """Some cases, each with at least one document inside the window."""
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        saved = json.loads((folder / SPEC_FILE).read_bytes())
-        if saved["format"] > FORMAT:
-            raise ModelError(
-                f"The model has format {saved['format']}, and this lupiet-mlflow reads up to "
-                f"{FORMAT}. Upgrade it, or load the model in a process that has not imported it."
-            )
-        spec = PredictorSpec.model_validate(saved)
-        return cls(folder, spec, load_reader(folder, spec.model, spec.reader_key))
+    frame: pl.DataFrame
+    """`documents` counts each one's texts. `concepts` is there if the data has them."""
+    texts: pl.Series
 
-    @cached_property
-    def members(self) -> list[Network]:
-        device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-        networks = []
-        for number in range(len(self.spec.calibrations)):
-            network = self.spec.model.build(self.spec.inputs, len(self.spec.classes))
-            network.load_state_dict(load_file(self.folder / f"member-{number}.safetensors"))
-            networks.append(network.to(device))
-        return networks
 
-    def probabilities(self, texts: pl.Series, counts: np.ndarray) -> np.ndarray:
-        """[cases, classes], for cases that each have `counts` of the texts inside their window."""
-        sequences = self.reader.encode(texts, counts, self.spec.model.limit)
-        members = zip(self.members, self.spec.calibrations, strict=True)
-        return np.asarray(
-            np.mean([c.probabilities(m.score(sequences)) for m, c in members], axis=0)
-        )
+class Predictor(ABC):
+    def __init__(self, folder: Path, spec: Any) -> None:
+        self.folder = folder
+        self.spec: Spec = spec
 
-    def predict(self, table: Table, as_of: str | None = None) -> Iterator[pl.DataFrame]:
+    @abstractmethod
+    def answers(self, cases: Cases, **options: Any) -> pl.DataFrame:
+        """One row for each case. With no cases, it still has every column."""
+
+    def predict(
+        self, table: Table, as_of: str | None = None, listing: Table | None = None, **options: Any
+    ) -> Iterator[pl.DataFrame]:
         """One row for each case, in the order of the table, a batch of cases at a time."""
         with tempfile.SpooledTemporaryFile(2**26) as file:
             spool = Spool(file)
-            request = read_request(table, self.spec.layout, spool, as_of)
-            for cases, documents in self._windowed(request):
-                yield self._answers(cases, spool.texts(documents))
+            request = read_request(table, self.spec.layout, spool, as_of, listing)
+            timed = request.cases[AS_OF].is_not_null().any()
+            for batch, documents in self._windowed(request):
+                has_text = pl.col("documents") > 0
+                answers = self.answers(
+                    Cases(batch.filter(has_text), spool.texts(documents)), **options
+                )
+                places = batch.select(pl.when(has_text).then(has_text.cum_sum() - 1)).to_series()
+                notes = {
+                    "reason": pl.when(~has_text).then(
+                        pl.lit(f"no text in window {self.spec.window}")
+                    )
+                }
+                notes |= {"window_open": self._window_is_open()} if timed else {}
+                parts = (
+                    batch.select("case_id"),
+                    answers.select(pl.all().gather(places)),
+                    batch.select(**notes),
+                )
+                yield pl.DataFrame([column for part in parts for column in part])
+
+    def cases_of(self, data: PreparedData, wanted: pl.Series) -> Iterator[Cases]:
+        """The `wanted` cases of prepared data, which has one flag for each, inside our window."""
+        cases = data.cases.with_columns(wanted=wanted, documents=data.counts(self.spec.window))
+        documents = data.documents.select(
+            "row", keep=self.spec.window.holds() & pl.lit(wanted).gather("row")
+        )
+        first = 0
+        for texts in data.texts():
+            batch, first = documents.slice(first, len(texts)), first + len(texts)
+            rows = batch.filter("keep")["row"].unique(maintain_order=True)
+            if len(rows):
+                yield Cases(cases[rows], texts.filter(batch["keep"]))
+
+    def network(self, model: Architecture, inputs: int, outputs: int, name: str) -> Network:
+        with torch.random.fork_rng(devices=[]):
+            network = model.build(inputs, outputs)
+        network.load_state_dict(load_file(self.folder / f"{name}.safetensors"))
+        return network.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
 
     def _windowed(self, request: Request) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         window = self.spec.window
@@ -110,31 +114,12 @@ class Predictor:
                 batch.select("case_id").join(inside, on="case_id", maintain_order="left_right"),
             )
 
-    def _answers(self, cases: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
-        spec, counts = self.spec, cases["documents"].to_numpy()
-        probabilities = np.zeros((len(cases), len(spec.classes)))
-        if counts.any():
-            probabilities[counts > 0] = self.probabilities(texts, counts[counts > 0])
-        names = pl.Series((0, 1) if spec.classes == YES_OR_NO else spec.classes)
-        values = {"prediction": names.gather(decide(probabilities, spec.threshold))}
-        values |= {
-            n: pl.Series(p) for n, p in probability_columns(probabilities, spec.classes).items()
-        }
-        has_text = pl.col("documents") > 0
-        answers = [pl.when(has_text).then(column).alias(name) for name, column in values.items()]
-        answers.append(
-            pl.when(~has_text).then(pl.lit(f"no text in window {spec.window}")).alias("reason")
-        )
-        if cases[AS_OF].is_not_null().any():
-            answers.append(self._window_is_open().alias("window_open"))
-        return cases.select("case_id", *answers)
-
     def _window_is_open(self) -> pl.Expr:
         window = self.spec.window
         if isinstance(window, TimeWindow):
             # The last moment inside a window is a microsecond before it closes.
             last = pl.col("start") + window.length - pl.duration(microseconds=1)
             return (pl.col(AS_OF) < last).fill_null(True)
-        return (
-            pl.col("documents") < window.count if isinstance(window, CountWindow) else pl.lit(True)
+        return pl.col("documents") < (
+            window.count if isinstance(window, CountWindow) else float("inf")
         )

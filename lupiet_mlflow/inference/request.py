@@ -26,15 +26,23 @@ class Request:
     """`timelines.arrange`, without the documents that could not be read by `as_of`."""
 
 
-def request_layout(layout: Layout) -> Layout:
+def request_layout(layout: Layout, *, concepts: bool = False) -> Layout:
     """The part of a training layout that a request has: nothing about outcomes or patients."""
-    return layout.updated(columns={r: name for r, name in layout.columns.items() if r in _ROLES})
+    roles = (*_ROLES, "concepts") if concepts else _ROLES
+    return layout.updated(columns={r: name for r, name in layout.columns.items() if r in roles})
 
 
-def read_request(table: Table, layout: Layout, spool: Spool, as_of: str | None = None) -> Request:
-    reader = LayoutReader(_spelt_as(table, layout))
+def read_request(
+    table: Table, layout: Layout, spool: Spool, as_of: str | None, listing: Table | None
+) -> Request:
+    """`listing` has a row for each case, for callers whose documents lack the start."""
+    reader = LayoutReader(_spelt_as(table, layout, listing))
     as_of_column = find_column(AS_OF, table.header)
-    columns = [*reader.layout.columns.values(), *reader.layout.filters.names, as_of_column]
+    columns = [
+        *(c for c in reader.layout.columns.values() if c in table.header),
+        *reader.layout.filters.names,
+        as_of_column,
+    ]
     described, documents = [], []
     for rows in table.batches(column for column in columns if column):
         reader.learn_date_order(rows)
@@ -44,9 +52,29 @@ def read_request(table: Table, layout: Layout, spool: Spool, as_of: str | None =
 
     every, found = pl.concat(described), pl.concat(documents)
     timelines.check_case_sizes(found, reader.layout, table.source)
-    cases = reader.with_start(reader.one_row_per_case(every, table.source), table.source)
-    cases = cases.join(
-        every.group_by("case_id").agg(pl.max(AS_OF)), on="case_id", maintain_order="left"
+    cases = reader.one_row_per_case(every, table.source)
+    if listing:
+        roles = [
+            "case_id",
+            *(
+                role
+                for role in layout.columns
+                if role not in DOCUMENT_ROLES and role not in cases.columns
+            ),
+        ]
+        names = Columns(**layout.columns).find(roles, listing.header)
+        listed = reader.listed_cases(
+            listing.read(names.values()), listing.spelling(layout.columns["case_id"])
+        )
+        Rows(table.source, cases).refuse(
+            ~cases["case_id"].is_in(listed["case_id"].implode()),
+            reader.layout.columns["case_id"],
+            f"matches no case in {listing.source}. Add the case, or remove its documents.",
+        )
+        cases = listed.join(cases.drop(ROW), on="case_id", how="left", maintain_order="left")
+    moments = every.group_by("case_id").agg(pl.max(AS_OF))
+    cases = reader.with_start(cases, (listing or table).source).join(
+        moments, on="case_id", how="left", maintain_order="left"
     )
     if "time" in found.columns:
         readable = (pl.col("time") <= pl.col(AS_OF)).fill_null(True)
@@ -57,14 +85,19 @@ def read_request(table: Table, layout: Layout, spool: Spool, as_of: str | None =
     return Request(cases.drop(ROW), timelines.arrange(found, cases, reader.flow))
 
 
-def _spelt_as(table: Table, layout: Layout) -> Layout:
-    found = Columns(**layout.columns).find(layout.columns, table.header)
+def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
+    columns, of_cases = Columns(**layout.columns), layout.columns.keys() - set(DOCUMENT_ROLES)
+    found = columns.find(of_cases, listing.header if listing else ()) | columns.find(
+        layout.columns, table.header
+    )
     for role, name in layout.columns.items():
         if role not in found and role not in _OPTIONAL:
             needed = [name for role, name in layout.columns.items() if role not in _OPTIONAL]
             raise DataError(
                 f"{table.source} has no column '{name}'. This model takes one row for each "
                 f"document, with the columns {', '.join(needed)}."
+                + " In `predict`, a table of cases can give this one."
+                * (role in of_cases)
             )
     return layout.updated(columns=found, filters=layout.filters.spelt_as(table, missing_ok=True))
 

@@ -16,6 +16,7 @@ from lupiet_mlflow.text.sequences import Sequences
 
 class DocumentLSTM(Architecture):
     reads = "documents"
+    uses_transformers = True
     search_space: ClassVar[dict[str, Any]] = {
         "hidden": [64, 128, 256],
         "layers": [1, 2],
@@ -24,7 +25,7 @@ class DocumentLSTM(Architecture):
 
     type: Literal["document_lstm"] = "document_lstm"
     encoder: FolderOrName
-    """A transformers model, by its name on the hub or its folder."""
+    """A transformers model, by its name on the hub or its folder, or a registered encoder's URI."""
     pooling: Literal["auto", "cls", "mean"] = "auto"
     """`auto` takes the mean for a model that was made for it, and the [CLS] vector otherwise."""
     long_documents: Literal["pieces", "cut"] = "pieces"

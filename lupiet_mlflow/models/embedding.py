@@ -8,6 +8,9 @@ from torch import Tensor, nn
 from lupiet_mlflow.models.network import Architecture, Network
 from lupiet_mlflow.text.sequences import Sequences
 
+FULL_SIZE_TOKENS = 5_000_000
+"""Fewer training tokens than this do not support a paper's full-size network."""
+
 
 class WordArchitecture(Architecture):
     embedding_dim: int = Field(200, ge=1, le=4096)

@@ -27,16 +27,16 @@ class Lookup:
         """[tokens, size]: the table's row for each tap. An empty place is a last word, of zeros."""
         return self._around(self.word_of, len(self.words), size) * size + np.arange(size)
 
-    def table(self, embedded: Tensor, convolution: nn.Conv1d) -> Tensor:
+    def table(self, embedded: Tensor, weight: Tensor) -> Tensor:
         """[(words + 1) * size, out], from the [words, in] embeddings of the distinct words."""
-        filters, width, _ = convolution.weight.shape
-        taps = convolution.weight.permute(2, 0, 1).reshape(-1, width)
+        filters, width, _ = weight.shape
+        taps = weight.permute(2, 0, 1).reshape(-1, width)
         return dense(functional.pad(embedded, (0, 0, 0, 1)), taps).reshape(-1, filters)
 
     def convolve(self, embedded: Tensor, convolution: nn.Conv1d) -> Tensor:
         """[tokens, out], each case padded with zeros to keep its length."""
         summed = _SumOfRows.apply(
-            self.table(embedded, convolution), self, convolution.kernel_size[0]
+            self.table(embedded, convolution.weight), self, convolution.kernel_size[0]
         )
         return summed if convolution.bias is None else summed + convolution.bias.to(summed.dtype)  # type: ignore[no-any-return]
 

@@ -6,14 +6,13 @@ import torch
 from pydantic import Field, field_validator
 from torch import Tensor, nn
 
-from lupiet_mlflow.models.embedding import WordArchitecture, WordNetwork
+from lupiet_mlflow.models.embedding import FULL_SIZE_TOKENS, WordArchitecture, WordNetwork
 from lupiet_mlflow.models.layers import BatchNorm, Dropout, dense, tanh
 from lupiet_mlflow.models.lookup import Lookup
 from lupiet_mlflow.models.network import Batch, Network
 from lupiet_mlflow.models.packing import Packing
 from lupiet_mlflow.settings import OneOrMore
 
-FULL_SIZE_TOKENS = 5_000_000
 SMALL = {"embedding_dim": 64, "filters": 64, "kernel_sizes": (3, 5)}
 
 

@@ -41,6 +41,8 @@ class Batch:
 class Network(nn.Module):
     """`forward` takes a `Batch` and gives [cases, outputs] logits."""
 
+    output: nn.Linear
+
     def start(self, training: Sequences, vectors: np.ndarray | None) -> None:
         """Sets what a new network takes from its training input and from word vectors."""
 
@@ -59,7 +61,8 @@ class Network(nn.Module):
 
 
 class Architecture(Settings, ABC):
-    reads: ClassVar[Literal["words", "documents"]] = "words"
+    reads: ClassVar[Literal["words", "bag", "documents"]] = "words"
+    uses_transformers: ClassVar[bool] = False
     search_space: ClassVar[dict[str, Any]] = {}
     """What a search of the architecture varies, unless the config says otherwise."""
 

@@ -9,7 +9,9 @@ MOST_CLASSES = 12
 
 
 def cohort_tables(profile: Profile) -> list[TextTable]:
-    return [_flow(profile), _classes(profile), _windows(profile)]
+    """Whole charts have no teachers, and their classes are not the profile's."""
+    windowed = any(window.nothing_more is not None for window in profile.windows)
+    return [_flow(profile), _classes(profile), _windows(profile)] if windowed else [_flow(profile)]
 
 
 def _flow(profile: Profile) -> TextTable:

@@ -1,6 +1,6 @@
-"""What a study did, as stored in `study.json`. With the seeds' predictions, it rebuilds the report."""
+"""What a study did, as stored in `record.json`. With the seeds' predictions, it rebuilds the report."""
 
-from typing import Any
+from typing import Any, Literal
 
 from lupiet_mlflow.evaluation.metrics import Metric
 from lupiet_mlflow.reporting.profile import Profile
@@ -18,6 +18,8 @@ class ArmRecord(Settings):
     run_id: str
     seed_runs: tuple[str, ...]
     teacher_runs: tuple[str, ...]
+    control: str | None = None
+    """The arm that is the same in all but later text."""
     metrics: dict[str, float]
     """The mean of the seeds' scores, with `_std` and `_ensemble`."""
 
@@ -38,18 +40,22 @@ class SearchRecord(Settings):
     importances: dict[str, float]
 
 
-class StudyRecord(Settings):
+class Record(Settings):
     format: int = FORMAT
     name: str
     metric: Metric
+    data_digest: str
+    profile: Profile
+
+
+class StudyRecord(Record):
+    kind: Literal["study"] = "study"
     classes: tuple[str, ...]
     """The models' classes, and then any that training lacks."""
     synthetic: bool
     retrospective: bool
-    data_digest: str
-    profile: Profile
     arms: tuple[ArmRecord, ...]
-    winners: dict[str, str]
+    winners: dict[str, str] = {}
     """Each early window's best arm on validation."""
     searches: tuple[SearchRecord, ...] = ()
     folds: int = 0

@@ -11,6 +11,8 @@ NAMES = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
     "brier": "Brier",
+    "macro_precision": "macro P",
+    "macro_recall": "macro R",
 }
 SYNTHETIC = "The data is synthetic: these figures show the tool at work, and are no evidence for any method."
 

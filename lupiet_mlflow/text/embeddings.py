@@ -1,12 +1,12 @@
 """Document vectors, kept by each document's content so that none is ever embedded twice."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -14,17 +14,33 @@ import polars as pl
 from lupiet_mlflow import cache
 from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.text.sequences import Sequences
 
 SHARD_BYTES = 2**19
 """How much text is embedded between two saves, which is the most that a kill can lose."""
 
 
-class Embedder(Protocol):
-    @property
-    def key(self) -> str: ...
+class Embedder(ABC):
+    """A frozen model that gives one vector for each document."""
 
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """Changes with the model's files, and not with where they lie."""
+
+    @abstractmethod
     def embed(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Each text's vector, and whether the text was over the model's limit."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    def encode(self, texts: pl.Series, counts: np.ndarray, limit: int | None) -> Sequences:
+        """The input for some cases, of which each has `counts` of the texts."""
+        distinct = texts.unique(maintain_order=True)
+        vectors, _ = self.embed(distinct.to_list())
+        items = texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).to_numpy() + 1
+        return Sequences.end_to_end(items, np.pad(vectors, ((1, 0), (0, 0))), counts, limit)
 
 
 @dataclass(frozen=True)

@@ -50,17 +50,23 @@ class Tokens:
 
 
 def tokenise(data: PreparedData) -> Tokens:
+    return tokenise_as(data, "words", data.texts())
+
+
+def tokenise_as(data: PreparedData, form: str, texts: Iterable[pl.Series]) -> Tokens:
+    """`texts` has an entry for each of the data's documents, and `form` is a key of their making."""
+
     def build(folder: Path) -> None:
         lexicon, lengths = {"": 0}, []
         with (folder / "ids.bin").open("wb") as file:
-            for words in _split_ahead(data.texts()):
+            for words in _split_ahead(texts):
                 places = [lexicon.setdefault(word, len(lexicon)) for word in words.distinct]
                 np.array(places, np.int32)[words.ids].tofile(file)
                 lengths.append(words.lengths)
         np.save(folder / "lengths.npy", np.concatenate(lengths))
         (folder / "lexicon.json").write_text(json.dumps(list(lexicon)))
 
-    key = cache.key(data.manifest.digest, cache.code_key("data", "text"))
+    key = cache.key(data.manifest.digest, form, cache.code_key("data", "text"))
     return Tokens(data, cache.entry("tokens", key, build))
 
 

@@ -10,19 +10,18 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import polars as pl
 import torch
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.errors import ModelError
-from lupiet_mlflow.text.sequences import Sequences
+from lupiet_mlflow.text.embeddings import Embedder
 
 BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "1_Pooling/config.json"]
 
 
 @dataclass(frozen=True)
-class Transformer:
+class Transformer(Embedder):
     name: str
     """A folder, or a name on the hub."""
     pooling: Literal["auto", "cls", "mean"] = "auto"
@@ -34,12 +33,10 @@ class Transformer:
 
     @cached_property
     def key(self) -> str:
-        """Changes with the model's files, and not with where they lie."""
         files = [cache.file_key(path) for path in self._files()]
         return cache.key(files, self.pooling, self.long_documents)
 
     def embed(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Each text's vector, and whether the text was over the model's limit."""
         pieces = self._tokenizer(
             texts,
             truncation=True,
@@ -59,13 +56,6 @@ class Transformer:
             pooled = self._pooled(torch.tensor([ids[piece] for piece in batch]))
             np.add.at(vectors, owners[batch], pooled * weights[batch, None])
         return vectors, np.bincount(owners) > 1
-
-    def encode(self, texts: pl.Series, counts: np.ndarray, limit: int | None) -> Sequences:
-        """The input for some cases, of which each has `counts` of the texts."""
-        distinct = texts.unique(maintain_order=True)
-        vectors, _ = self.embed(distinct.to_list())
-        items = texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).to_numpy() + 1
-        return Sequences.end_to_end(items, np.pad(vectors, ((1, 0), (0, 0))), counts, limit)
 
     def save(self, folder: Path) -> None:
         for path in self._files():

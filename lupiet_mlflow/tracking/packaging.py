@@ -11,18 +11,19 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.data.layout import Layout
+from lupiet_mlflow.inference.predictor import Spec
 from lupiet_mlflow.inference.request import AS_OF
 from lupiet_mlflow.tracking.runs import Run
 
 _SERVING = (
-    "mlflow filelock numpy pandas platformdirs polars pyarrow pydantic safetensors scikit-learn "
+    "mlflow ahocorasick-rs filelock numpy pandas platformdirs polars pyarrow pydantic safetensors scikit-learn "
     "scipy threadpoolctl torch tzdata"
 )
 
 
-def log_model(run: Run, folder: Path, layout: Layout, *, transformers: bool, step: int = 0) -> str:
+def log_model(run: Run, folder: Path, spec: Spec, *, step: int = 0) -> str:
     """Logs the predictor in `folder` with the run's metrics at `step`, and returns the model's id."""
+    transformers = getattr(getattr(spec, "model", None), "uses_transformers", False)
     with warnings.catch_warnings(action="ignore"):  # It asks for an input example, which is notes.
         info = Model.log(
             artifact_path=None,
@@ -33,26 +34,31 @@ def log_model(run: Run, folder: Path, layout: Layout, *, transformers: bool, ste
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"predictor": str(folder)},
             code_paths=[str(cache.PACKAGE)],
-            signature=_signature(layout),
+            signature=_signature(spec),
             pip_requirements=_requirements(_SERVING + " transformers" * transformers),
         )
     return str(info.model_id)
 
 
-def _signature(layout: Layout) -> ModelSignature:
+def _signature(spec: Spec) -> ModelSignature:
     """Every column is optional here and checked in `predict`, whose messages never quote a row."""
+    layout = spec.layout
     texts = [layout.columns["case_id"], layout.columns["text"]]
     names = dict.fromkeys([*texts, *layout.columns.values(), *layout.filters.names, AS_OF])
     # An id left untyped would merge 007 with 7 in a CSV request.
     columns = [
         ColSpec("string" if name in texts else AnyType(), name, required=False) for name in names
     ]
-    return ModelSignature(
-        Schema(list(columns)), params=ParamSchema([ParamSpec(AS_OF, "string", "")])
-    )
+    params = [
+        ParamSpec(name, "string", "") for name in (AS_OF, *["layer"] * (spec.kind == "encoder"))
+    ]
+    return ModelSignature(Schema(list(columns)), params=ParamSchema(params))
 
 
 @memoised
 def _requirements(names: str) -> list[str]:
-    installed = {d.name.lower(): d.version.partition("+")[0] for d in metadata.distributions()}
+    installed = {
+        d.name.lower().replace("_", "-"): d.version.partition("+")[0]
+        for d in metadata.distributions()
+    }
     return [f"{name}=={installed[name]}" if name in installed else name for name in names.split()]

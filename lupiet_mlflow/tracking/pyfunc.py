@@ -12,7 +12,7 @@ from mlflow.pyfunc.model import PythonModel
 
 from lupiet_mlflow.data.tables import frame_table
 from lupiet_mlflow.errors import DataError
-from lupiet_mlflow.inference.predictor import Predictor
+from lupiet_mlflow.inference.loading import load_predictor
 
 
 class BadRequest(MlflowException, DataError):
@@ -33,7 +33,7 @@ class BadRequest(MlflowException, DataError):
 
 class ServedModel(PythonModel):
     def load_context(self, context: Any) -> None:
-        self.predictor = Predictor.load(Path(context.artifacts["predictor"]))
+        self.predictor = load_predictor(Path(context.artifacts["predictor"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         given = pd.DataFrame(model_input)
@@ -41,7 +41,7 @@ class ServedModel(PythonModel):
         cells = {str(name): _as_text(given[name]) for name in given.columns}
         try:
             table = frame_table("The request", pl.DataFrame(cells))
-            answers = pl.concat(self.predictor.predict(table, (params or {}).get("as_of")))
+            answers = pl.concat(self.predictor.predict(table, **(params or {})))
         except DataError as error:
             raise BadRequest(str(error)) from None
         nullable = {"int64": pd.Int64Dtype(), "double": pd.Float64Dtype()}

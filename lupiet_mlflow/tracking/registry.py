@@ -1,15 +1,21 @@
 """The model registry."""
 
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
 
-from lupiet_mlflow.tracking.runs import flatten
+from lupiet_mlflow import cache, terminal
+from lupiet_mlflow.inference.predictor import Spec
+from lupiet_mlflow.tracking.packaging import log_model
+from lupiet_mlflow.tracking.runs import Run, flatten
 from lupiet_mlflow.tracking.store import every_page
+
+_OF_RUNS_ONLY = ("lupiet.cache", "lupiet.command", "mlflow.source.name")
 
 
 @dataclass(frozen=True)
@@ -23,25 +29,59 @@ class RegisteredModel:
     def versions(self) -> dict[str, ModelVersion]:
         """By their `lupiet.key` tags, which stand for their weights."""
         found = every_page(self.client.search_model_versions, f"name = '{self.name}'")
-        return {version.tags.get("lupiet.key", ""): version for version in found}
+        return {
+            version.tags.get("lupiet.key", ""): version
+            for version in sorted(found, key=lambda v: int(v.version))
+        }
 
-    def add(self, run_id: str, model_id: str, key: str, tags: Mapping[str, Any], card: str) -> str:
-        """Registers a model that has been logged whole, and returns its version."""
-        try:
-            self.client.get_registered_model(self.name)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
+    def publish(
+        self,
+        run: Run,
+        spec: Spec,
+        key: str,
+        fill: Callable[[Path], None],
+        tags: Mapping[str, Any],
+        card: Callable[[], str],
+        step: int = 0,
+    ) -> str:
+        """Logs a predictor that `fill` completes, and only then registers it. Returns its version.
+
+        A model that is registered already keeps its version, unless its run has been deleted.
+        """
+        key = cache.key(spec, key)
+        found = self.versions().get(key)
+        if found and self.client.get_run(found.run_id).info.lifecycle_stage == "active":
+            return str(found.version)
+        with tempfile.TemporaryDirectory() as temporary:
+            (folder := Path(temporary, "predictor")).mkdir()
+            fill(folder)
+            model_id = log_model(run, folder, spec, step=step)
+        shared = {name: value for name, value in run.inherited.items() if name not in _OF_RUNS_ONLY}
+        tags = shared | flatten(tags) | {"lupiet.key": key, "lupiet.model_kind": spec.kind}
+        if not self._exists():
             self.client.create_registered_model(self.name)
         version = self.client.create_model_version(
-            self.name,
-            f"models:/{model_id}",
-            run_id,
-            tags=flatten(tags) | {"lupiet.key": key},
-            description=card,
-            model_id=model_id,
+            self.name, f"models:/{model_id}", run.id, tags, description=card(), model_id=model_id
         )
         return str(version.version)
 
-    def set_alias(self, alias: str, version: str) -> None:
-        self.client.set_registered_model_alias(self.name, alias, version)
+    def challenge(self, version: str) -> None:
+        self.client.set_registered_model_alias(self.name, "challenger", version)
+        terminal.say(
+            f"Version {version} of {self.name} is the challenger: models:/{self.name}@challenger"
+        )
+
+    def aliased(self, alias: str) -> ModelVersion | None:
+        if not self._exists():
+            return None
+        number = self.client.get_registered_model(self.name).aliases.get(alias)
+        return self.client.get_model_version(self.name, str(number)) if number else None
+
+    def crown(self, version: str, tags: Mapping[str, str]) -> None:
+        """The record is written first, so that no champion is ever without one."""
+        for name, value in tags.items():
+            self.client.set_model_version_tag(self.name, version, name, value[:5000])
+        self.client.set_registered_model_alias(self.name, "champion", version)
+
+    def _exists(self) -> bool:
+        return bool(self.client.search_registered_models(f"name = '{self.name}'", 1))

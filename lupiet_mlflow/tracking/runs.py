@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, LoggedModelInput, Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as StoredRun
+from mlflow.entities.model_registry import ModelVersion
 
 from lupiet_mlflow.errors import LupietError
+from lupiet_mlflow.tracking.store import every_page, experiment_ids
 from lupiet_mlflow.training.result import Epoch
 
 PARENT = "mlflow.parentRunId"
@@ -78,12 +80,33 @@ class Run:
         self.client.log_inputs(self.id, self.datasets)
         self.log(tags=self.inherited)
 
+    def log_source_model(self, uri: str, version: ModelVersion | None) -> None:
+        """Records a model that this run builds on, or scores. Later runs and versions name it too."""
+        earlier = self.inherited.get("lupiet.source_models", "").split(", ")
+        if uri not in earlier:
+            self.inherited["lupiet.source_models"] = ", ".join(filter(None, [*earlier, uri]))
+            self.log(tags={"lupiet.source_models": self.inherited["lupiet.source_models"]})
+            if version and version.source.startswith("models:/m-"):
+                self.client.log_inputs(
+                    self.id, models=[LoggedModelInput(version.source.removeprefix("models:/"))]
+                )
+
     @contextmanager
     def artifacts(self) -> Iterator[Path]:
         """A folder whose files are logged when the block ends."""
         with tempfile.TemporaryDirectory() as folder:
             yield Path(folder)
             self.client.log_artifacts(self.id, folder)
+
+    def count_tagged(self, name: str, value: str) -> int:
+        """How many runs of the whole store have this tag, deleted ones too."""
+        query = f"tags.`{name}` = '{value}'"
+        return sum(
+            1
+            for _ in every_page(
+                self.client.search_runs, experiment_ids(self.client), query, ViewType.ALL
+            )
+        )
 
     def earlier_tag(self, key: str, name: str) -> str | None:
         return self.earlier[key].data.tags.get(name) if key in self.earlier else None

@@ -83,3 +83,7 @@ def experiment_named(client: MlflowClient, name: str) -> str:
             f"`mlflow experiments restore -x {experiment.experiment_id}`."
         )
     return str(experiment.experiment_id)
+
+
+def experiment_ids(client: MlflowClient) -> list[str]:
+    return [experiment.experiment_id for experiment in every_page(client.search_experiments)]

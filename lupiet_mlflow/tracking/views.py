@@ -19,3 +19,12 @@ def how_to_open(experiment_id: str, view: str = "arms") -> str:
         f"To compare the runs, start the UI:  mlflow ui --backend-store-uri {shlex.quote(uri)}\n"
         f"and open {view_link(LOCAL_UI, experiment_id, view)}"
     )
+
+
+def links(address: str, experiment_id: str, run_id: str) -> dict[str, str]:
+    report = (
+        f"{address.rstrip('/')}/#/experiments/{experiment_id}/runs/{run_id}/artifacts/report.html"
+    )
+    return {"report": report} | {
+        view: view_link(address, experiment_id, view) for view in ("arms", "curves", "search")
+    }

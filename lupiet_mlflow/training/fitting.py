@@ -159,7 +159,15 @@ def _new_network(job: Job, training: Sequences) -> Network:
     network = job.model.build(job.inputs.size, job.task.outputs)
     if job.start_from:
         network.load_state_dict(load_file(Result(job.start_from).weights))
+    elif job.inputs.weights:
+        network.load_state_dict(
+            load_file(job.inputs.weights) | network.output.state_dict(prefix="output.")
+        )
     else:
         network.start(training, job.inputs.vectors)
+    if job.task.labels.ndim == 2:
+        # Codes are rare. Starting from their rates spares the first epochs from learning only that.
+        rates = (job.task.labels[job.rows].sum(axis=0) + 0.5) / (len(job.rows) + 1)
+        network.output.bias.data = torch.from_numpy(rates).float().logit()
     network.meet(training)
     return network

@@ -39,6 +39,19 @@ class Lesson(Settings):
         return Examples(job.rows, (job.task.labels[job.rows],))
 
 
+class Codes(Lesson):
+    """Each of a case's billing codes, under binary cross entropy."""
+
+    def examples(self, job: "Job", teachers: Sequence["Result"]) -> Examples:
+        return Examples(job.rows, (job.task.labels[job.rows],), self.loss)
+
+    @staticmethod
+    def loss(logits: Tensor, codes: Tensor) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(
+            logits, codes.float(), reduction="none"
+        ).mean(1)
+
+
 class Distillation(Lesson):
     """Equation 6 of Liu et al.: (1 - alpha) CE + alpha KL(student || teacher), softened by tau."""
 

@@ -101,6 +101,8 @@ class Loop:
         """Every case's logits, each computed by one rank, on all of them."""
         from accelerate.utils import gather_object
 
+        if not len(sequences):
+            return np.zeros(0)
         shares = np.array_split(np.arange(len(sequences)), self.accelerator.num_processes)
         own = shares[self.accelerator.process_index]
         return np.concatenate(

@@ -64,7 +64,10 @@ class Result:
             draft.write_text(json.dumps([asdict(epoch) for epoch in history]))
 
     def best(self, history: list[Epoch]) -> Epoch:
+        """The epoch whose weights are kept. With no validation cases, that is the last."""
         metric = self.job.task.metric
+        if not history[-1].validation:
+            return history[-1]
         return max(history, key=lambda epoch: merit(metric, epoch.validation[metric]))
 
     def network(self) -> Network:

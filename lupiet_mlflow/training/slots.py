@@ -69,6 +69,8 @@ class LocalSlot:
                 visible.split(",")[n] if visible else str(n) for n in self._gpus
             ),
             "ACCELERATE_USE_CPU": str(not self._gpus),
+            # A network's memory is no leak, and restarting one rank would leave the others waiting.
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
         }
         if self.ranks > 1:
             with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
-from lupiet_mlflow.evaluation.metrics import Metric, choose_threshold, score
+from lupiet_mlflow.evaluation.metrics import Metric, choose_threshold, code_scores, score
 from lupiet_mlflow.text.sequences import Sequences
 
 
@@ -20,6 +21,8 @@ class Inputs:
     windows: Mapping[str, Sequences]
     vectors: np.ndarray | None = None
     """Pretrained word vectors."""
+    weights: Path | None = None
+    """A pretrained encoder's, from which a network starts in all but its output layer."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,7 +32,10 @@ class Task:
     inputs: Mapping[str, Inputs]
     """By what an architecture `reads`."""
     labels: np.ndarray
-    """Each case's class, or -1. Classes from `outputs` on do not occur in training."""
+    """Each case's class, or -1. Classes from `outputs` on do not occur in training.
+
+    For an encoder, [cases, outputs]: whether each case has each code.
+    """
     outputs: int
     people: np.ndarray
     rows: Mapping[str, np.ndarray]
@@ -47,5 +53,9 @@ class Task:
 
     def validate(self, logits: np.ndarray) -> dict[str, float]:
         labels = self.labels[self.rows["validation"]]
+        if not len(labels):
+            return {}
+        if labels.ndim == 2:
+            return code_scores(labels, expit(logits))
         probabilities = softmax(logits.astype(np.float64), axis=1)
         return score(labels, probabilities, choose_threshold(labels, probabilities))

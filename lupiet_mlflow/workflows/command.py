@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import yaml
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.errors import LupietError
+from lupiet_mlflow.errors import ConfigError, LupietError
 from lupiet_mlflow.settings import Settings
 from lupiet_mlflow.tracking.commands import command_run
 from lupiet_mlflow.tracking.runs import Run
@@ -34,11 +34,33 @@ def command(
     name: str, kind: type[S], config: Config, overrides: Overrides
 ) -> Iterator[tuple[S, Run]]:
     """The config is checked inside the run, so that a bad one leaves a FAILED run with its message."""
-    label = "lupiet"
-    with suppress(LupietError, ValueError, KeyError):
-        label = check_name(str(read_config(config, overrides).values["name"]))
-    with _sigterm_as_interrupt(), command_run(name, label) as run, file_errors():
+    with tracked(name, name_in(config, overrides)) as run:
         yield read_config(config, overrides).checked(kind), run
+
+
+@contextmanager
+def tracked(command: str, name: str) -> Iterator[Run]:
+    with sigterm_as_interrupt(), file_errors(), command_run(command, name) as run, file_errors():
+        yield run
+
+
+def name_in(config: Config, overrides: Overrides = ()) -> str:
+    """A config's name, or a stand-in if it is too broken to have one."""
+    with suppress(LupietError, ValueError, KeyError):
+        return check_name(str(read_config(config, overrides).values["name"]))
+    return "lupiet"
+
+
+def name_or_config(given: str) -> str:
+    """A name or a run's id as it is, or the name in a config file."""
+    try:
+        return check_name(
+            str(read_config(given).values.get("name"))
+            if given.endswith((".yaml", ".yml"))
+            else given
+        )
+    except ValueError as error:
+        raise ConfigError(f"This is no name, run or config: {error}") from None
 
 
 def log_config(run: Run, settings: Settings) -> None:
@@ -73,7 +95,7 @@ def file_errors() -> Iterator[None]:
 
 
 @contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
+def sigterm_as_interrupt() -> Iterator[None]:
     """A scheduler's SIGTERM would otherwise leave every open run RUNNING."""
     if threading.current_thread() is not threading.main_thread():
         yield

@@ -2,8 +2,8 @@
 
 import copy
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,6 +48,11 @@ class RawConfig:
     source: str
     folder: Path
     values: dict[str, Any]
+
+    def only(self, keys: Collection[str]) -> "RawConfig":
+        return replace(
+            self, values={key: value for key, value in self.values.items() if key in keys}
+        )
 
     def checked(self, kind: type[S]) -> S:
         try:

@@ -2,32 +2,32 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.data.labels import order_classes
+from lupiet_mlflow import cache
+from lupiet_mlflow.data.labels import number_labels
 from lupiet_mlflow.data.partitions import Partition
 from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.data.windows import Window
-from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.evaluation.calibration import Calibration
-from lupiet_mlflow.evaluation.predictions import Predictions
-from lupiet_mlflow.inference.readers import Reader
+from lupiet_mlflow.evaluation.predictions import Predictions, held_out_cases
+from lupiet_mlflow.inference.classifier import Reader
+from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.models.document_lstm import DocumentLSTM
-from lupiet_mlflow.models.embedding import WordArchitecture
 from lupiet_mlflow.models.network import Architecture
-from lupiet_mlflow.text.embeddings import embed_documents
-from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.text.transformer import Transformer
-from lupiet_mlflow.text.vectors import read_vectors
-from lupiet_mlflow.text.vocabulary import Vocabulary, VocabularySettings, fit_vocabulary
+from lupiet_mlflow.tracking.fetching import is_model_uri
+from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.result import Result
-from lupiet_mlflow.training.task import Inputs, Task
+from lupiet_mlflow.training.task import Task
+from lupiet_mlflow.workflows import inputs
+from lupiet_mlflow.workflows.encoders import open_encoder
 from lupiet_mlflow.workflows.study_config import StudyConfig
 
 
@@ -41,47 +41,42 @@ class Material:
     settings: StudyConfig
     """With what the user left open fitted to the data."""
     readers: Mapping[str, Reader]
+    encoders: tuple[Path, ...]
+    """The folder of any registered encoder that the models build on."""
     metrics: dict[str, float]
 
     @classmethod
     def build(
         cls,
+        run: Run,
         settings: StudyConfig,
         tokens: Tokens,
         partition: Partition,
         windows: Sequence[Window],
         executor: Executor,
     ) -> Self:
-        data, training, model = tokens.data, partition.rows["train"], settings.model
-        trained = order_classes(data.cases["label"].gather(training), settings.data.positive)
-        classes = (*trained, *sorted({*data.cases["label"].drop_nulls()} - {*trained}))
-        numbers = {name: number for number, name in enumerate(classes)}
-
-        vocabulary = vocabulary_of(tokens, partition, settings.vocabulary)
-        words, model, metrics = word_inputs(tokens, vocabulary, settings.vocabulary, model, windows)
-        inputs: dict[str, Inputs] = {"words": words}
-        readers: dict[str, Reader] = {"words": vocabulary}
-        if isinstance(model, DocumentLSTM):
-            readers["documents"] = encoder = Transformer(
-                model.encoder, model.pooling, model.long_documents
-            )
-            inputs["documents"], counts = _document_inputs(data, encoder, windows, executor)
-            metrics |= counts
-        starts, ends = tokens.spans(settings.window[0])
-        size = int((ends - starts)[training].sum())
+        data, training = tokens.data, partition.rows["train"]
+        labels, classes, outputs = number_labels(
+            data.cases["label"], training, settings.data.positive
+        )
+        bag = inputs.words(
+            tokens, inputs.vocabulary_of(tokens, partition, settings.vocabulary), windows
+        )
+        model, reading, encoder = _model_input(
+            run, settings, tokens, partition, windows, bag, executor
+        )
+        readings = {"bag": bag, model.reads: reading}
+        rows = {split: chosen.tolist() for split, chosen in partition.rows.items()}
         task = Task(
-            key=cache.key(
-                data.manifest.digest, trained, {s: r.tolist() for s, r in partition.rows.items()}
-            ),
-            inputs=inputs,
-            labels=data.cases["label"]
-            .replace_strict(numbers, default=-1, return_dtype=pl.Int64)
-            .to_numpy(),
-            outputs=len(trained),
+            key=cache.key(data.manifest.digest, classes[:outputs], rows),
+            inputs={reads: reading.inputs for reads, reading in readings.items()},
+            labels=labels,
+            outputs=outputs,
             people=data.cases["person"].to_numpy(),
             rows=partition.rows,
-            metric=settings.metric or ("auroc" if len(trained) == 2 else "macro_f1"),
+            metric=settings.metric or ("auroc" if outputs == 2 else "macro_f1"),
         )
+        size = int(bag.inputs.windows[str(settings.window[0])].lengths[training].sum())
         return cls(
             data=data,
             partition=partition,
@@ -92,84 +87,57 @@ class Material:
                 training=settings.training.suited_to(len(training), size),
                 metric=task.metric,
             ),
-            readers=readers,
-            metrics=metrics,
+            readers={reads: reading.reader for reads, reading in readings.items()},
+            encoders=(encoder.folder,) if encoder else (),
+            metrics=bag.metrics | reading.metrics,
         )
 
     def predictions(self, result: Result) -> tuple[Calibration, Predictions]:
         """A finished model's predictions for validation and test, calibrated on validation."""
         task = self.task
-        validation, test = task.rows["validation"], task.rows["test"]
-        logits = result.logits(validation), result.logits(test)
-        calibration = Calibration.fit(logits[0], task.labels[validation])
-        rows = np.r_[validation, test]
-        cases = pl.DataFrame(
-            {
-                "row": rows,
-                "group": task.people[rows].astype(np.int64),
-                "split": ["validation"] * len(validation) + ["test"] * len(test),
-                "label": task.labels[rows],
-            }
-        )
+        logits = [result.logits(task.rows[split]) for split in ("validation", "test")]
+        calibration = Calibration.fit(logits[0], task.labels[task.rows["validation"]])
+        cases = held_out_cases(task.rows, task.people, task.labels)
+        if "subgroup" in self.data.cases.columns:
+            cases = cases.with_columns(subgroup=_shared_subgroups(self.data).gather(cases["row"]))
         return calibration, Predictions(
             cases, calibration.probabilities(np.vstack(logits)), self.classes
         )
 
 
-def vocabulary_of(tokens: Tokens, partition: Partition, settings: VocabularySettings) -> Vocabulary:
-    return fit_vocabulary(
-        tokens, np.r_[partition.rows["train"], partition.rows["unlabelled"]], settings
-    )
-
-
-def word_inputs(
+def _model_input(
+    run: Run,
+    settings: StudyConfig,
     tokens: Tokens,
-    vocabulary: Vocabulary,
-    settings: VocabularySettings,
-    model: Architecture,
+    partition: Partition,
     windows: Sequence[Window],
-) -> tuple[Inputs, Architecture, dict[str, float]]:
-    """The inputs, the model at the width of any word vectors, and figures to log."""
-    table, size = vocabulary.ids(tokens.lexicon), len(vocabulary.words)
-    sequences = {
-        str(window): Sequences(tokens.ids, table, *tokens.spans(window)) for window in windows
-    }
-    key, metrics = cache.key(vocabulary.words), {"vocabulary/size": float(size)}
-    if not (settings.vectors and isinstance(model, WordArchitecture)):
-        return Inputs(key, size, sequences), model, metrics
-
-    with terminal.progress("Reading word vectors"):
-        vectors = read_vectors(settings.vectors, vocabulary)
-    width = vectors.table.shape[1]
-    if (model := model.with_defaults(embedding_dim=width)).embedding_dim != width:
-        raise ConfigError(
-            f"model.embedding_dim is {model.embedding_dim}, and {settings.vectors.name} has vectors of "
-            f"width {width}. Remove the key, or set it to {width}."
+    bag: inputs.Reading,
+    executor: Executor,
+) -> tuple[Architecture, inputs.Reading, Encoder | None]:
+    """The model, what it reads, and any registered encoder behind that."""
+    model, data = settings.model, tokens.data
+    held_out = np.r_[partition.rows["validation"], partition.rows["test"]]
+    if settings.start_from:
+        encoder, _ = open_encoder(run, settings.start_from, data, held_out)
+        return encoder.spec.model, inputs.from_encoder(tokens, encoder, windows), encoder
+    if isinstance(model, DocumentLSTM) and is_model_uri(model.encoder):
+        encoder, uri = open_encoder(run, model.encoder, data, held_out)
+        return (
+            model.updated(encoder=uri),
+            inputs.documents(data, encoder, windows, executor),
+            encoder,
         )
-    terminal.say(
-        f"{settings.vectors.name} has {vectors.coverage:.0%} of the vocabulary's {size - 1:,} words."
-    )
-    metrics["vocabulary/vector_coverage"] = vectors.coverage
-    return Inputs(cache.key(key, vectors.key), size, sequences, vectors.table), model, metrics
+    if isinstance(model, DocumentLSTM):
+        transformer = Transformer(model.encoder, model.pooling, model.long_documents)
+        return model, inputs.documents(data, transformer, windows, executor), None
+    reading, sized = inputs.with_vectors(bag, settings.vocabulary, model)
+    return sized, reading, None
 
 
-def _document_inputs(
-    data: PreparedData, encoder: Transformer, windows: Sequence[Window], executor: Executor
-) -> tuple[Inputs, dict[str, float]]:
-    with terminal.progress("Embedding documents") as on_progress:
-        found = embed_documents(
-            data, max(windows, key=lambda window: window.size), encoder, on_progress, executor.map
-        )
-    terminal.say(
-        f"Embedded {found.embedded:,} documents and reused {len(found.table) - 1 - found.embedded:,}. "
-        f"{found.over_limit:,} are over the encoder's limit."
+def _shared_subgroups(data: PreparedData) -> pl.Series:
+    """A value that few people have could identify them, so it is stored as `other`."""
+    shared = pl.col("person").n_unique().over("subgroup") >= 5
+    value = (
+        pl.when(shared).then(pl.col("subgroup").fill_null("not given")).otherwise(pl.lit("other"))
     )
-    first = data.first_documents
-    sequences = {
-        str(w): Sequences(found.items, found.table, first, first + data.counts(w)) for w in windows
-    }
-    counts = {
-        "documents/embedded": float(found.embedded),
-        "documents/over_limit": float(found.over_limit),
-    }
-    return Inputs(encoder.key, found.table.shape[1], sequences), counts
+    return data.cases.select(value).to_series()

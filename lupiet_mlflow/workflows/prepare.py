@@ -1,15 +1,19 @@
 """`prepare`: read, check, split and window the data, and log the dataset and its profile."""
 
+from collections.abc import Sequence
+
 from lupiet_mlflow import terminal
 from lupiet_mlflow.data.partitions import own_partition
 from lupiet_mlflow.data.preparation import prepare_data
+from lupiet_mlflow.data.source import Source
+from lupiet_mlflow.data.windows import Window
 from lupiet_mlflow.reporting.cohort_tables import cohort_tables
 from lupiet_mlflow.reporting.profile import Profile
 from lupiet_mlflow.text.tokens import Tokens, tokenise
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.workflows.command import Outcome, command
 from lupiet_mlflow.workflows.config_files import Config, Overrides
-from lupiet_mlflow.workflows.material import vocabulary_of
+from lupiet_mlflow.workflows.inputs import vocabulary_of
 from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
 
 _SCHEMA = {
@@ -37,16 +41,34 @@ def prepare(config: Config | None = None, set: Overrides = ()) -> Outcome:
 
 
 def prepare_and_log(settings: StudyConfig, run: Run) -> tuple[Tokens, Profile]:
+    return prepare_source(
+        run,
+        settings.name,
+        settings.data,
+        settings.window,
+        settings.privileged,
+        settings.model.limit,
+    )
+
+
+def prepare_source(
+    run: Run,
+    name: str,
+    source: Source,
+    early: Sequence[Window],
+    privileged: Sequence[Window] = (),
+    limit: int | None = None,
+) -> tuple[Tokens, Profile]:
     with terminal.progress("Reading the data"):
-        data = prepare_data(settings.data, settings.window)
+        data = prepare_data(source, early)
     with terminal.progress("Splitting the text into words"):
         tokens = tokenise(data)
-    profile = Profile.of(tokens, settings.window, settings.privileged, settings.model.limit)
+    profile = Profile.of(tokens, early, privileged, limit)
 
     manifest = data.manifest
     marks = {"synthetic": manifest.synthetic, "retrospective": manifest.retrospective}
     run.inherited.update({f"lupiet.{mark}": "true" for mark, applies in marks.items() if applies})
-    name = f"{settings.name} (synthetic)" if manifest.synthetic else settings.name
+    name += " (synthetic)" * manifest.synthetic
     run.log_dataset(name, manifest.digest, _SCHEMA, {"num_rows": len(data.cases), **profile.cases})
     run.log(metrics=profile.metrics())
     with run.artifacts() as folder:

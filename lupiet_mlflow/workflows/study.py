@@ -17,7 +17,7 @@ from lupiet_mlflow.workflows.material import Material
 from lupiet_mlflow.workflows.prepare import prepare_and_log
 from lupiet_mlflow.workflows.protocol import Protocol, executor_for
 from lupiet_mlflow.workflows.publishing import publish
-from lupiet_mlflow.workflows.results import log_results, study_record
+from lupiet_mlflow.workflows.results import log_results
 from lupiet_mlflow.workflows.schedule import Schedule
 from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
 
@@ -31,7 +31,7 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
         tokens, profile = prepare_and_log(settings, run)
 
         with executor_for(settings, tokens) as executor:
-            main, *folds = _protocols(settings, tokens, executor)
+            main, *folds = _protocols(run, settings, tokens, executor)
             material = main.material
             log_config(run, material.settings)
             run.log(metrics=material.metrics)
@@ -53,32 +53,33 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
             )
             uris[str(window)] = _register_challenger(name, winner, material)
 
-        record = study_record(settings.name, material, profile, arms).updated(
-            winners={str(window): winner.arm.name for window, winner in winners.items()},
-            searches=main.searched,
-            folds=len(folds),
-        )
         first = winners[settings.window[0]]
         run.log(metrics=first.record.metrics, tags={"lupiet.winner": first.arm.name})
-        log_results(run, record, arms)
+        names = {str(window): winner.arm.name for window, winner in winners.items()}
+        verdict = log_results(
+            run, material, profile, arms, winners=names, searches=main.searched, folds=len(folds)
+        )
         return Outcome(
             run_id=run.id,
             model_uri=uris[str(settings.window[0])],
             model_uris=uris,
             winner=first.arm.name,
+            verdict=verdict,
             metrics=first.record.metrics,
             trainings=len(executor.trained),
         )
 
 
-def _protocols(settings: StudyConfig, tokens: Tokens, executor: Executor) -> list[Protocol]:
+def _protocols(
+    run: Run, settings: StudyConfig, tokens: Tokens, executor: Executor
+) -> list[Protocol]:
     """The protocol on the data's own split, and then on each fold of any cross-validation."""
     partitions = [(own_partition(tokens.data), settings.seeds)]
     if folds := settings.cross_validation:
         partitions += [(fold, folds.seeds) for fold in fold_partitions(tokens.data, folds)]
     windows = (*settings.window, *settings.privileged)
     return [
-        Protocol(Material.build(settings, tokens, partition, windows, executor), seeds)
+        Protocol(Material.build(run, settings, tokens, partition, windows, executor), seeds)
         for partition, seeds in partitions
     ]
 
@@ -100,10 +101,7 @@ def _register_challenger(name: str, winner: TrainedArm, material: Material) -> s
     version = publish(
         registered, winner.run, winner.arm, winner.seeds, material, teachers, to_deploy=True
     )
-    registered.set_alias("challenger", version)
-    terminal.say(
-        f"Registered {winner.arm.name} as version {version} of {name}: models:/{name}@challenger"
-    )
+    registered.challenge(version)
     return registered.uri(version)
 
 

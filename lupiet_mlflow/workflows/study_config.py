@@ -9,6 +9,7 @@ from lupiet_mlflow.data.partitions import CrossValidation
 from lupiet_mlflow.data.sources import AnySource
 from lupiet_mlflow.data.windows import WholeTimeline, Window, WindowSetting
 from lupiet_mlflow.errors import did_you_mean
+from lupiet_mlflow.evaluation.gate import Gate
 from lupiet_mlflow.evaluation.metrics import Metric
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.models import AnyArchitecture
@@ -62,10 +63,13 @@ class StudyConfig(Resources):
     """What chooses epochs, trials and arms. By default `auroc`, or `macro_f1` beyond two classes."""
     vocabulary: VocabularySettings = VocabularySettings()
     model: AnyArchitecture = MultiResCNN()
+    start_from: str | None = None
+    """A registered encoder to fine-tune. It takes the place of `model`, and brings its vocabulary."""
     training: TrainingSettings = TrainingSettings()
     distillation: Distillation = Distillation()
     search: SearchSettings = SearchSettings()
     cross_validation: CrossValidation | None = None
+    promotion: Gate = Gate()
 
     @field_validator("methods")
     @classmethod
@@ -114,6 +118,12 @@ class StudyConfig(Resources):
         if self.vocabulary.vectors and "embedding_dim" in (self.search.model_space or {}):
             raise ValueError(
                 "search.model_space: vocabulary.vectors fixes embedding_dim. Remove one."
+            )
+        if self.start_from and (
+            self.search.model_trials or self.model.type not in ("multirescnn", "cnn", "dan")
+        ):
+            raise ValueError(
+                "start_from fixes the architecture. Remove model and search.model_trials."
             )
         by_gradient = [m for m in self.methods if m in ("lupiet", "self_distillation", "transfer")]
         if isinstance(self.model, Linear) and by_gradient:

@@ -15,7 +15,7 @@ from lupiet_mlflow.workflows.config_files import Config, Overrides
 from lupiet_mlflow.workflows.material import Material
 from lupiet_mlflow.workflows.prepare import prepare_and_log
 from lupiet_mlflow.workflows.protocol import Protocol, executor_for, with_teachers
-from lupiet_mlflow.workflows.results import log_results, study_record
+from lupiet_mlflow.workflows.results import log_results
 from lupiet_mlflow.workflows.schedule import Schedule
 from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
 
@@ -42,7 +42,7 @@ def train(
 
         arms = list(trainer.trained.values())
         run.log(metrics=trained.record.metrics, tags={"lupiet.arm_run": trained.run.id})
-        log_results(run, study_record(settings.name, material, profile, arms), arms)
+        log_results(run, material, profile, arms[::-1])
         metric = material.task.metric
         scores = [
             merit(metric, seed.predictions.metrics[f"validation/{metric}"])
@@ -76,7 +76,7 @@ def one_arm(
     """A method's arm on the first early window, with the longest privileged one."""
     alone = method in ("linear", "baseline", "self_distillation")
     windows = settings.window[:1] + (() if alone else settings.privileged)
-    material = Material.build(settings, tokens, own_partition(tokens.data), windows, executor)
+    material = Material.build(run, settings, tokens, own_partition(tokens.data), windows, executor)
     log_config(run, material.settings)
     plan = Protocol(material, settings.seeds).plan()
     longest = settings.privileged[-1]

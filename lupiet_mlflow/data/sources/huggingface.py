@@ -11,7 +11,7 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.data.columns import find_column
 from lupiet_mlflow.data.rows import ROW, Rows
 from lupiet_mlflow.data.sources.tables import TableSource
-from lupiet_mlflow.data.tables import BATCH_ROWS, Table, arrow_table, open_table
+from lupiet_mlflow.data.tables import BATCH_ROWS, Table, arrow_table
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import FolderOrName
 
@@ -105,9 +105,8 @@ class HuggingFace(TableSource):
 
         private = str(cache.folder("downloads"))
         builder = datasets.load_dataset_builder(str(self.folder), self.subset, cache_dir=private)
-        expected = [name for _, name in self.columns if name]
         parts = [
-            (str(split), open_table(Path(file), expected))
+            (str(split), self.open(Path(file)))
             for split, files in builder.config.data_files.items()
             for file in files
         ]

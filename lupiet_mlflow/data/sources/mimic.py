@@ -1,35 +1,26 @@
-"""What MIMIC-III and MIMIC-IV share: the ICU cohort, and the paper's four tasks."""
+"""MIMIC's ICU cohort and the paper's four tasks, in either release."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Literal
 
 import polars as pl
 from pydantic import Field
 
-from lupiet_mlflow.data.filters import Filters
 from lupiet_mlflow.data.flow import Flow
-from lupiet_mlflow.data.layout import Layout, LayoutReader
 from lupiet_mlflow.data.rows import ROW
-from lupiet_mlflow.data.source import Source
+from lupiet_mlflow.data.sources.mimic_tables import MimicTables, find_table
 from lupiet_mlflow.data.splits import SplitSettings
 from lupiet_mlflow.data.spool import Spool
-from lupiet_mlflow.data.tables import open_table
 from lupiet_mlflow.data.timelines import Timelines
-from lupiet_mlflow.data.times import Clock, TimeSettings
 from lupiet_mlflow.data.windows import DurationSetting, Window, parse_duration
-from lupiet_mlflow.errors import DataError
-from lupiet_mlflow.settings import ConfigPath
 
 _PAPER_SIZES = {"drg": "19,134 cases in 570 classes", "other": "33,528 cases"}
 
 
-class Mimic(Source):
+class Mimic(MimicTables):
     DRG_TYPE: ClassVar[str]
 
-    path: ConfigPath
-    """The folder of the raw tables, as `.csv` or `.csv.gz`."""
     task: Literal["hospital_mortality", "icu_mortality", "long_stay", "drg"] = "hospital_mortality"
     protocol: Literal["safe", "paper"] = "safe"
     """`safe` uses only what is known when the window closes. `paper` selects on the future."""
@@ -41,16 +32,6 @@ class Mimic(Source):
     """With `protocol: paper`, the stay that a case must exceed: 30h, or 72h for DRG."""
     first_note_by: DurationSetting | None = None
     """With `protocol: paper`, when a case must have a note: 24h, or 48h for DRG."""
-
-    @abstractmethod
-    def note_files(self) -> list[Path]: ...
-
-    @abstractmethod
-    def note_columns(self) -> dict[str, str]:
-        """The roles of the notes' columns."""
-
-    @abstractmethod
-    def note_filters(self) -> Filters: ...
 
     @abstractmethod
     def with_age(self, stays: pl.DataFrame) -> pl.DataFrame:
@@ -68,7 +49,8 @@ class Mimic(Source):
     def read(self, spool: Spool, window: Window) -> Timelines:
         flow, paper = Flow(), self.protocol == "paper"
         stays = self._stays(flow)
-        documents, layout = self.read_notes(stays["hadm_id"], spool, flow)
+        documents, layout = self.read_notes(stays["hadm_id"], spool, flow, as_charted=paper)
+        start = "INTIME" if layout.columns["text"].isupper() else "intime"
         remarks = []
         if paper:
             stays = self._paper_cohort(stays, documents, flow)
@@ -90,50 +72,13 @@ class Mimic(Source):
         return Timelines(
             documents=documents,
             cases=cases,
-            layout=layout,
+            layout=layout.updated(columns=layout.columns | {"start": start}),
             flow=flow,
             documents_source=self.note_files()[0].name,
             cases_source=find_table(self.path, "icustays").name,
             retrospective=paper,
             remarks=tuple(remarks),
         )
-
-    def table(self, name: str, texts: Sequence[str], times: Sequence[str] = ()) -> pl.DataFrame:
-        """Some columns of a small table, under lower-case names."""
-        table = open_table(find_table(self.path, name), [*texts, *times])
-        columns = {column: table.spelling(column) for column in (*texts, *times)}
-        rows, clock = table.read(columns.values()), Clock(TimeSettings())
-        return rows.frame.select(
-            ROW,
-            **{column: rows.values(columns[column]) for column in texts},
-            **{column: clock.read(rows, columns[column]) for column in times},
-        )
-
-    def read_notes(
-        self, admissions: pl.Series, spool: Spool, flow: Flow
-    ) -> tuple[pl.DataFrame, Layout]:
-        roles, paper = self.note_columns(), self.protocol == "paper"
-        if paper:
-            del roles["available_time"]
-        documents = []
-        for path in self.note_files():
-            table = open_table(path, roles.values())
-            columns = {role: table.spelling(name) for role, name in roles.items()}
-            start = "INTIME" if columns["text"].isupper() else "intime"
-            layout = Layout(
-                columns=columns | {"start": start},
-                filters=self.note_filters().spelt_as(table),
-                dates_at_midnight=paper,
-            )
-            reader = LayoutReader(layout, flow)
-            for rows in table.batches([*columns.values(), *layout.filters.names]):
-                # A table that has passed through pandas has ids such as 100001.0.
-                ids = rows.values(columns["case_id"]).str.strip_suffix(".0")
-                rows.frame.replace_column(rows.frame.get_column_index(ids.name), ids)
-                listed = ids.is_in(admissions.implode()).fill_null(False)
-                rows = flow.keep_documents(rows, listed, "of no admission in the cohort")
-                documents.append(spool.add(reader.documents(reader.wanted(rows))))
-        return pl.concat(documents), layout
 
     def _stays(self, flow: Flow) -> pl.DataFrame:
         """Each admission's first ICU stay, with its label."""
@@ -191,14 +136,3 @@ class Mimic(Source):
         ):
             stays = flow.keep("cases", stays, keep, reason)
         return stays
-
-
-def find_table(folder: Path, name: str) -> Path:
-    """A table in a folder or one of its modules' folders, in either letter case."""
-    names = {f"{name}{suffix}" for suffix in (".csv", ".csv.gz", ".parquet")}
-    for pattern in ("*", "*/*"):
-        if found := sorted(path for path in folder.glob(pattern) if path.name.lower() in names):
-            return found[0]
-    raise DataError(
-        f"{folder} has no {name}.csv or {name}.csv.gz. Name the folder of MIMIC's tables."
-    )

@@ -1,22 +1,23 @@
 """MIMIC-III, from its raw tables."""
 
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import polars as pl
 
 from lupiet_mlflow.data.filters import Filters
 from lupiet_mlflow.data.rows import ROW
-from lupiet_mlflow.data.sources.mimic import Mimic, find_table
+from lupiet_mlflow.data.sources.mimic import Mimic
+from lupiet_mlflow.data.sources.mimic_tables import MimicTables, find_table
 from lupiet_mlflow.settings import OneOrMore
 
 
-class Mimic3(Mimic):
-    DRG_TYPE = "MS"
+class Mimic3Tables(MimicTables):
+    ERRORS: ClassVar = {"iserror": ("1", "1.0")}
 
     source: Literal["mimic3"] = "mimic3"
     categories: OneOrMore[str] = ()
-    """The note categories to read. By default, all but discharge summaries."""
+    """The note categories to read. By default all, less discharge summaries in a study."""
 
     def note_files(self) -> list[Path]:
         return [find_table(self.path, "noteevents")]
@@ -30,11 +31,14 @@ class Mimic3(Mimic):
             "available_time": "storetime",
         }
 
+
+class Mimic3(Mimic3Tables, Mimic):
+    DRG_TYPE = "MS"
+
     def note_filters(self) -> Filters:
-        errors = {"iserror": ("1", "1.0")}
         if self.categories:
-            return Filters(include={"category": self.categories}, exclude=errors)
-        return Filters(exclude=errors | {"category": ("Discharge summary",)})
+            return Filters(include={"category": self.categories}, exclude=self.ERRORS)
+        return Filters(exclude=self.ERRORS | {"category": ("Discharge summary",)})
 
     def with_age(self, stays: pl.DataFrame) -> pl.DataFrame:
         # Those over 89 were born 300 years before, which microseconds hold and nanoseconds do not.

@@ -1,28 +1,28 @@
 """MIMIC-IV, from its `hosp` and `icu` modules and the separate note module."""
 
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import polars as pl
 
-from lupiet_mlflow.data.filters import Filters
 from lupiet_mlflow.data.rows import ROW
-from lupiet_mlflow.data.sources.mimic import Mimic, find_table
+from lupiet_mlflow.data.sources.mimic import Mimic
+from lupiet_mlflow.data.sources.mimic_tables import MimicTables, find_table
 from lupiet_mlflow.settings import ConfigPath, OneOrMore
 
 
-class Mimic4(Mimic):
-    DRG_TYPE = "HCFA"
+class Mimic4Tables(MimicTables):
+    CATEGORIES: ClassVar[tuple[str, ...]] = ("radiology",)
 
     source: Literal["mimic4"] = "mimic4"
     notes: ConfigPath | None = None
     """The note module's folder, if it is not inside `path`."""
     categories: OneOrMore[Literal["radiology", "discharge"]] = ()
-    """The note tables to read. By default radiology, since only it comes early."""
+    """The note tables to read. By default both, but in a study radiology: only it comes early."""
 
     def note_files(self) -> list[Path]:
         return [
-            find_table(self.notes or self.path, name) for name in self.categories or ["radiology"]
+            find_table(self.notes or self.path, name) for name in self.categories or self.CATEGORIES
         ]
 
     def note_columns(self) -> dict[str, str]:
@@ -33,8 +33,9 @@ class Mimic4(Mimic):
             "available_time": "storetime",
         }
 
-    def note_filters(self) -> Filters:
-        return Filters()
+
+class Mimic4(Mimic4Tables, Mimic):
+    DRG_TYPE = "HCFA"
 
     def with_age(self, stays: pl.DataFrame) -> pl.DataFrame:
         patients = self.table("patients", ["subject_id", "anchor_age", "anchor_year"]).drop(ROW)

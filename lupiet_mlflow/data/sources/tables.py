@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import polars as pl
 
@@ -25,11 +25,16 @@ PATIENT_IDS = {"subjectid", "patientid", "personid", "patid", "mrn"}
 class TableSource(Source, TimeSettings, Filters):
     """Any source whose columns the user names."""
 
+    case_roles: ClassVar[tuple[str, ...]] = CASE_ROLES
+
     columns: Columns = Columns()
 
     @abstractmethod
     def tables(self) -> tuple[Table, Table | None]:
         """The documents and, if they have a table of their own, the cases."""
+
+    def open(self, path: Path) -> Table:
+        return open_table(path, [name for _, name in self.columns if name])
 
     def read(self, spool: Spool, window: Window) -> Timelines:
         notes, listing = self.tables()
@@ -61,7 +66,7 @@ class TableSource(Source, TimeSettings, Filters):
 
         cases = reader.one_row_per_case(pl.concat(described), notes.source)
         if listed:
-            cases = _listed_cases(listed, in_listing, reader).join(
+            cases = reader.listed_cases(listed, in_listing["case_id"]).join(
                 cases.drop(ROW), on="case_id", how="left", maintain_order="left"
             )
         source = (listing or notes).source
@@ -79,21 +84,27 @@ class TableSource(Source, TimeSettings, Filters):
     ) -> tuple[dict[str, str], dict[str, str]]:
         """Each table's roles. What the cases' table lacks may come from the documents'."""
         columns = self.columns
-        in_listing = columns.find(("case_id", *CASE_ROLES), listing.header) if listing else {}
-        rest = [role for role in CASE_ROLES if role not in in_listing]
+        in_listing = columns.find(("case_id", *self.case_roles), listing.header) if listing else {}
+        rest = [role for role in self.case_roles if role not in in_listing]
         in_notes = columns.find((*DOCUMENT_ROLES, *rest), notes.header)
 
         named = [role for role, name in columns if name and role in columns.model_fields_set]
+        windowed = "start" in self.case_roles
         needed = ["case_id", "text", *(role for role in named if role in DOCUMENT_ROLES)]
-        if not in_notes.keys() & {"time", "date", "order"}:
+        if windowed and not in_notes.keys() & {"time", "date", "order"}:
             needed.append("time")
         columns.require(needed, in_notes, notes.header, notes.source)
         if listing:
             columns.require(["case_id"], in_listing, listing.header, listing.source)
         cases = listing or notes
-        needed = ["label", *(role for role in named if role in CASE_ROLES)]
+        needed = [role for role in self.case_roles if role == "label" or role in named]
         columns.require(needed, in_listing | in_notes, cases.header, cases.source)
+        (in_listing if listing else in_notes).update(self.further_columns(cases))
         return in_notes, in_listing
+
+    def further_columns(self, cases: Table) -> dict[str, str]:
+        """Roles of the cases' table that `columns` does not name."""
+        return {}
 
     def _layout(self, notes: Table, columns: dict[str, str], window: Window) -> Layout:
         private = [columns.get(role, "") for role in ("case_id", "group", "text")]
@@ -124,8 +135,7 @@ class Tables(TableSource):
         return [self.documents, self.cases] if self.cases else [self.documents]
 
     def tables(self) -> tuple[Table, Table | None]:
-        names = [name for _, name in self.columns if name]
-        return open_table(self.documents, names), self.cases and open_table(self.cases, names)
+        return self.open(self.documents), self.cases and self.open(self.cases)
 
 
 def lead_of(window: Window) -> TimeWindow:
@@ -136,18 +146,6 @@ def lead_of(window: Window) -> TimeWindow:
             "Use a length of time, such as 24h: the window then closes at the prediction time."
         )
     return window
-
-
-def _listed_cases(listed: Rows, found: dict[str, str], reader: LayoutReader) -> pl.DataFrame:
-    # The two tables may spell the id's column differently.
-    ids = listed.frame[found["case_id"]].alias(reader.layout.columns["case_id"])
-    cases = reader.case_columns(Rows(listed.source, listed.frame.with_columns(ids)))
-    listed.refuse(
-        ~cases["case_id"].is_first_distinct(),
-        found["case_id"],
-        "repeats an earlier case: a duplicate. Keep one row for each case.",
-    )
-    return cases
 
 
 def _patient_ids(table: Table, found: dict[str, str]) -> list[str]:

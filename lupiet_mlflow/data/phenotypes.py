@@ -1,0 +1,90 @@
+"""Charts with several labels, some missing, and the splits that score them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from lupiet_mlflow.data.columns import LABEL_PREFIX
+from lupiet_mlflow.data.labels import check_classes, number_labels
+from lupiet_mlflow.data.partitions import deal
+from lupiet_mlflow.errors import DataError
+
+MAX_CHARTS = 10_000
+FEWEST_OF_A_CLASS = 3
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    classes: tuple[str, ...]
+    values: np.ndarray
+    """Each case's class, or -1."""
+
+    def counts(self) -> dict[str, int]:
+        return {
+            name: int(np.sum(self.values == number)) for number, name in enumerate(self.classes)
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    training: np.ndarray
+    test: np.ndarray
+    repeat: int = 0
+
+
+def read_labels(cases: pl.DataFrame, positive: str | None, source: str) -> list[Label]:
+    if len(cases) > MAX_CHARTS:
+        raise DataError(
+            f"{source} has {len(cases):,} labelled charts, and the limit is {MAX_CHARTS:,}. Use a sample."
+        )
+    labels, trains = [], (cases["split"] != "test").to_numpy()
+    for column in cases.select(pl.selectors.starts_with(LABEL_PREFIX)):
+        name = column.name.removeprefix(LABEL_PREFIX)
+        check_classes(column, name, source)
+        own_positive = (
+            positive if (column.str.to_lowercase() == str(positive).lower()).any() else None
+        )
+        values, classes, _ = number_labels(
+            column,
+            np.arange(len(cases)),
+            own_positive if column.drop_nulls().n_unique() == 2 else None,
+        )
+        counts = np.bincount(values[trains & (values >= 0)], minlength=2)
+        if np.sort(counts)[-2] < FEWEST_OF_A_CLASS:
+            raise DataError(
+                f"{source}: column '{name}' needs two classes with {FEWEST_OF_A_CLASS} training charts "
+                "each, to be tuned. Add charts, or leave it out of data.labels."
+            )
+        labels.append(Label(name, classes, values))
+    return labels
+
+
+def outer_splits(
+    cases: pl.DataFrame, labels: list[Label], folds: int, repeats: int
+) -> tuple[list[Split], Split]:
+    """The splits that score a classifier, and the one that fits the classifier to keep.
+
+    A given test split is both. Otherwise all labels share repeated folds, and then all cases train.
+    """
+    test, places = (cases["split"] == "test").to_numpy(), np.arange(len(cases))
+    final = Split(places[~test], places[test])
+    if test.any():
+        return [final], final
+    if (people := cases["person"].n_unique()) < 2 * folds:
+        raise DataError(f"folds is {folds}, with {people} patients. Lower it, or add patients.")
+    scored = [
+        Split(np.setdiff1d(places, fold), fold, repeat)
+        for repeat in range(repeats)
+        for fold in deal(_rarest_class(labels), cases["person"].to_numpy(), folds, repeat)
+    ]
+    return scored, final
+
+
+def _rarest_class(labels: list[Label]) -> np.ndarray:
+    """A stratum for each case: the rarest class that it has under any label."""
+    values = np.array([label.values for label in labels])
+    sizes = np.array([np.where(v >= 0, np.bincount(v + 1)[v + 1], np.inf) for v in values])
+    rarest = sizes.argmin(axis=0)
+    return np.asarray(rarest * (values.max() + 1) + values[rarest, np.arange(values.shape[1])])

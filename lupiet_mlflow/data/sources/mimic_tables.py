@@ -1,0 +1,80 @@
+"""Reading MIMIC's raw tables, whichever release they are from and whatever they are for."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from lupiet_mlflow.data.filters import Filters
+from lupiet_mlflow.data.flow import Flow
+from lupiet_mlflow.data.layout import Layout, LayoutReader
+from lupiet_mlflow.data.rows import ROW, Rows
+from lupiet_mlflow.data.source import Source
+from lupiet_mlflow.data.spool import Spool
+from lupiet_mlflow.data.tables import open_table
+from lupiet_mlflow.data.times import Clock, TimeSettings
+from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.settings import ConfigPath
+
+
+class MimicTables(Source):
+    path: ConfigPath
+    """The folder of the raw tables, as `.csv` or `.csv.gz`."""
+
+    @abstractmethod
+    def note_files(self) -> list[Path]: ...
+
+    @abstractmethod
+    def note_columns(self) -> dict[str, str]:
+        """The roles of the notes' columns."""
+
+    def note_filters(self) -> Filters:
+        return Filters()
+
+    def table(self, name: str, texts: Sequence[str], times: Sequence[str] = ()) -> pl.DataFrame:
+        """Some columns of a small table, under lower-case names."""
+        table = open_table(find_table(self.path, name), [*texts, *times])
+        columns = {column: table.spelling(column) for column in (*texts, *times)}
+        rows, clock = table.read(columns.values()), Clock(TimeSettings())
+        return rows.frame.select(
+            ROW,
+            **{column: rows.values(columns[column]) for column in texts},
+            **{column: clock.read(rows, columns[column]) for column in times},
+        )
+
+    def read_notes(
+        self, admissions: pl.Series, spool: Spool, flow: Flow, *, as_charted: bool = False
+    ) -> tuple[pl.DataFrame, Layout]:
+        """`as_charted` ignores when a note was stored, and dates an untimed one at midnight."""
+        roles = {
+            r: name
+            for r, name in self.note_columns().items()
+            if r != "available_time" or not as_charted
+        }
+        documents = []
+        for path in self.note_files():
+            table = open_table(path, roles.values())
+            columns = {role: table.spelling(name) for role, name in roles.items()}
+            filters = self.note_filters().spelt_as(table)
+            layout = Layout(columns=columns, filters=filters, dates_at_midnight=as_charted)
+            reader = LayoutReader(layout, flow)
+            for rows in table.batches([*columns.values(), *filters.names]):
+                # A table that has passed through pandas has ids such as 100001.0.
+                ids = rows.values(columns["case_id"]).str.strip_suffix(".0")
+                listed = ids.is_in(admissions.implode()).fill_null(False)
+                rows = Rows(rows.source, rows.frame.with_columns(ids))
+                rows = flow.keep_documents(rows, listed, "of no admission in the cohort")
+                documents.append(spool.add(reader.documents(reader.wanted(rows))))
+        return pl.concat(documents), layout
+
+
+def find_table(folder: Path, name: str) -> Path:
+    """A table in a folder or one of its modules' folders, in either letter case."""
+    names = {f"{name}{suffix}" for suffix in (".csv", ".csv.gz", ".parquet")}
+    for pattern in ("*", "*/*"):
+        if found := sorted(path for path in folder.glob(pattern) if path.name.lower() in names):
+            return found[0]
+    raise DataError(
+        f"{folder} has no {name}.csv or {name}.csv.gz. Name the folder of MIMIC's tables."
+    )

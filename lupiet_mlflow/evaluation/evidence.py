@@ -1,0 +1,164 @@
+"""A model's answers on cases that it has not seen, in the one form that intervals and gates need."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from lupiet_mlflow.evaluation.intervals import Resampled
+from lupiet_mlflow.evaluation.metrics import METRICS, code_scores, macro_scores, measure, ranking
+
+_FILE = "held_out.npz"
+
+
+@dataclass(frozen=True)
+class Evidence(ABC):
+    metrics: ClassVar[tuple[str, ...]] = ("auroc", "aupr", "macro_f1")
+
+    rows: np.ndarray
+    people: np.ndarray
+
+    @abstractmethod
+    def measure(self, metric: str, keep: np.ndarray) -> float:
+        """The metric on the cases of a mask."""
+
+    @property
+    @abstractmethod
+    def subject(self) -> object:
+        """What is predicted. Two models compare only if theirs are equal."""
+
+    def resampled(self, metric: str) -> Resampled:
+        return Resampled.of(lambda keep: self.measure(metric, keep), self.people)
+
+    def save(self, folder: Path, digest: str) -> None:
+        """For a model that was refitted on all its data, this is the only evidence that there is."""
+        arrays: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
+        plain = {name: value for name, value in arrays.items() if not isinstance(value, np.ndarray)}
+        arrays = {name: value for name, value in arrays.items() if name not in plain}
+        np.savez_compressed(folder / _FILE, **arrays, plain=json.dumps([digest, plain]))
+
+    @classmethod
+    def load(cls, folder: Path) -> tuple[Self, str]:
+        """The saved evidence, and the digest of its data."""
+        with np.load(folder / _FILE) as saved:
+            digest, plain = json.loads(str(saved["plain"]))
+            return cls(
+                **{name: saved[name] for name in saved.files if name != "plain"}, **plain
+            ), digest
+
+
+@dataclass(frozen=True)
+class ClassEvidence(Evidence):
+    metrics = METRICS
+
+    labels: np.ndarray
+    probabilities: np.ndarray
+    threshold: float
+    classes: Sequence[str]
+
+    @property
+    def subject(self) -> object:
+        return list(self.classes)
+
+    def measure(self, metric: str, keep: np.ndarray) -> float:
+        return measure(metric, self.labels[keep], self.probabilities[keep], self.threshold)
+
+
+@dataclass(frozen=True)
+class CodeEvidence(Evidence):
+    truth: np.ndarray
+    probabilities: np.ndarray
+    codes: Sequence[str]
+
+    @property
+    def subject(self) -> object:
+        return list(self.codes)
+
+    def measure(self, metric: str, keep: np.ndarray) -> float:
+        scores = code_scores if metric == "macro_f1" else ranking
+        return scores(self.truth[keep], self.probabilities[keep])[metric]
+
+    def on_codes(self, codes: Sequence[str]) -> Self:
+        columns = [list(self.codes).index(code) for code in codes]
+        return replace(
+            self,
+            truth=self.truth[:, columns],
+            probabilities=self.probabilities[:, columns],
+            codes=codes,
+        )
+
+
+@dataclass(frozen=True)
+class LabelEvidence(Evidence):
+    """Several labels, each scored once in every repeat of cross-validation."""
+
+    labels: np.ndarray
+    """[labels, cases] class numbers, or -1 where a label is missing."""
+    scores: np.ndarray
+    """[labels, repeats, cases, classes], padded to the most classes. Higher is likelier."""
+    predicted: np.ndarray
+    """[labels, repeats, cases]."""
+    classes: dict[str, Sequence[str]]
+
+    @property
+    def subject(self) -> object:
+        return {name: list(classes) for name, classes in self.classes.items()}
+
+    def measure(self, metric: str, keep: np.ndarray) -> float:
+        """The mean over the labels that these cases can score."""
+        values = np.array(
+            [self.of_label(number, metric, keep) for number in range(len(self.labels))]
+        )
+        return float(values[np.isfinite(values)].mean()) if np.isfinite(values).any() else np.nan
+
+    def of_label(self, number: int, metric: str, keep: np.ndarray | bool = True) -> float:
+        keep = keep & (self.labels[number] >= 0)
+        labels, count = self.labels[number][keep], len(list(self.classes.values())[number])
+        if not len(labels):
+            return np.nan
+        if metric in ("auroc", "aupr"):
+            columns = np.arange(count == 2, count)
+            truth = np.tile(labels[:, None] == columns, self.scores.shape[1])
+            return ranking(truth, np.hstack(self.scores[number][:, keep][..., columns]))[metric]
+        return float(
+            np.mean([macro_scores(labels, calls[keep])[metric] for calls in self.predicted[number]])
+        )
+
+    def frame(self) -> pl.DataFrame:
+        """A row for each label, repeat and case, with anonymous ordinals. `score` is the last class's."""
+        return pl.concat(
+            pl.DataFrame(
+                {
+                    "row": self.rows,
+                    "group": self.people,
+                    "label": self.labels[n],
+                    "prediction": calls,
+                }
+            )
+            .with_columns(
+                phenotype=pl.lit(name),
+                repeat=repeat,
+                score=self.scores[n, repeat, :, len(classes) - 1],
+            )
+            .filter(pl.col("label") >= 0)
+            .with_columns(pl.col("label", "prediction").replace_strict(dict(enumerate(classes))))
+            for n, (name, classes) in enumerate(self.classes.items())
+            for repeat, calls in enumerate(self.predicted[n])
+        )
+
+    def pooled(self) -> dict[str, float]:
+        """Macro scores of all labels' judgements in one table, by the classes' names."""
+        names = sorted({name for classes in self.classes.values() for name in classes})
+        truth, calls = [], []
+        for labels, predicted, classes in zip(
+            self.labels, self.predicted, self.classes.values(), strict=True
+        ):
+            shared = np.array([names.index(name) for name in classes])
+            truth.append(np.tile(shared[labels[labels >= 0]], len(predicted)))
+            calls.append(shared[predicted[:, labels >= 0]].ravel())
+        return macro_scores(np.concatenate(truth), np.concatenate(calls))

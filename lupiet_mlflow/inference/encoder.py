@@ -1,0 +1,89 @@
+"""A pretrained billing-code encoder: from a case's documents to one vector."""
+
+import shutil
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+
+from lupiet_mlflow import cache
+from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.inference.predictor import SPEC_FILE, Cases, Predictor, Spec
+from lupiet_mlflow.inference.units import Unit, UnitReader
+from lupiet_mlflow.models import AnyEncoder
+from lupiet_mlflow.models.encoder import Layer
+from lupiet_mlflow.models.network import Network
+from lupiet_mlflow.text.embeddings import Embedder
+
+WEIGHTS = "encoder"
+
+
+class EncoderSpec(Spec):
+    kind: Literal["encoder"] = "encoder"
+    model: AnyEncoder
+    unit: Unit
+    codes: tuple[str, ...]
+    collapsed: bool
+    layer: Layer
+
+
+class Encoder(Predictor, Embedder):
+    spec: EncoderSpec
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(folder, EncoderSpec.model_validate_json((folder / SPEC_FILE).read_bytes()))
+
+    def answers(self, cases: Cases, **options: Any) -> pl.DataFrame:
+        layer = options.get("layer") or self.spec.layer
+        if layer not in self.spec.model.layers:
+            raise DataError(f"layer must be one of {', '.join(self.spec.model.layers)}.")
+        features = self.features(cases, layer)
+        names = (
+            self.spec.codes
+            if layer == "codes"
+            else [f"feature_{n}" for n in range(features.shape[1])]
+        )
+        return pl.DataFrame(features.astype(np.float64), list(names), orient="row")
+
+    def features(self, cases: Cases, layer: Layer) -> np.ndarray:
+        if cases.frame.is_empty():
+            hidden = self.encoder.get_submodule("hidden")
+            widths = {
+                "pool": hidden.in_features,
+                "hidden": hidden.out_features,
+                "codes": len(self.spec.codes),
+            }
+            return np.zeros((0, widths[layer]), np.float32)
+        return self.encoder.score(self.reader.encode(cases, self.spec.model.limit), layer=layer)
+
+    @cached_property
+    def reader(self) -> UnitReader:
+        return UnitReader.load(self.folder, self.spec.unit)
+
+    @cached_property
+    def encoder(self) -> Network:
+        return self.network(
+            self.spec.model, len(self.reader.vocabulary.words), len(self.spec.codes), WEIGHTS
+        )
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / f"{WEIGHTS}.safetensors"
+
+    @cached_property
+    def key(self) -> str:
+        return cache.key([cache.file_key(path) for path in sorted(self.folder.iterdir())])
+
+    def embed(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        documents = Cases(pl.DataFrame({"documents": [1] * len(texts)}), pl.Series(texts))
+        return self.features(documents, self.spec.layer), np.zeros(len(texts), bool)
+
+    def save(self, folder: Path) -> None:
+        shutil.copytree(self.folder, folder)
+
+    def __reduce__(self) -> Any:
+        """A worker loads its own copy."""
+        return self.load, (self.folder,)

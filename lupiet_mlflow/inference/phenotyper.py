@@ -1,0 +1,81 @@
+"""A phenotype model: a linear classifier for each label, on a bag, an encoder's features, or both."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from safetensors.torch import load_file
+
+from lupiet_mlflow.evaluation.calibration import Calibration
+from lupiet_mlflow.inference.classifier import class_columns
+from lupiet_mlflow.inference.encoder import Encoder
+from lupiet_mlflow.inference.predictor import Cases, Predictor, Spec
+from lupiet_mlflow.inference.units import Unit, UnitReader
+from lupiet_mlflow.models.bag import Bag
+from lupiet_mlflow.models.encoder import Layer
+from lupiet_mlflow.models.svm import dense_features
+from lupiet_mlflow.settings import Settings
+
+
+class LabelSpec(Settings):
+    name: str
+    classes: tuple[str, ...]
+    calibration: Calibration
+    threshold: float
+
+
+class PhenotyperSpec(Spec):
+    kind: Literal["phenotype"] = "phenotype"
+    labels: tuple[LabelSpec, ...]
+    bag: Unit | None
+    layer: Layer | None
+
+
+class Phenotyper(Predictor):
+    """`classifiers.safetensors` has the bag's terms, and `<label's number>.<part>` weights."""
+
+    spec: PhenotyperSpec
+
+    def answers(self, cases: Cases, **options: Any) -> pl.DataFrame:
+        columns = []
+        for label, probabilities in zip(self.spec.labels, self.probabilities(cases), strict=True):
+            prefix = f"{label.name}_" * (len(self.spec.labels) > 1)
+            answers = class_columns(probabilities, label.classes, label.threshold)
+            columns += [column.alias(prefix + column.name) for column in answers]
+        return pl.DataFrame(columns)
+
+    def probabilities(self, cases: Cases) -> list[np.ndarray]:
+        """[cases, classes] for each label."""
+        if cases.frame.is_empty():
+            return [np.zeros((0, len(label.classes))) for label in self.spec.labels]
+        parts: dict[str, Any] = {}
+        if self.spec.bag:
+            reader, bag = self._bag
+            parts["bag"] = bag.matrix(reader.encode(cases))
+        if layer := self.spec.layer:
+            parts["encoder"] = dense_features(self._encoder.features(cases, layer), layer)
+        weights = {name: tensor.numpy() for name, tensor in self._weights.items()}
+        return [
+            label.calibration.probabilities(
+                sum(features @ weights[f"{n}.{part}"] for part, features in parts.items())
+                + weights[f"{n}.bias"]
+            )
+            for n, label in enumerate(self.spec.labels)
+        ]
+
+    @cached_property
+    def _weights(self) -> dict[str, Any]:
+        return load_file(self.folder / "classifiers.safetensors")
+
+    @cached_property
+    def _bag(self) -> tuple[UnitReader, Bag]:
+        assert self.spec.bag
+        reader = UnitReader.load(self.folder, self.spec.bag)
+        bag = Bag(len(reader.vocabulary.words), pairs=self.spec.bag == "words")
+        bag.load_state_dict({name: self._weights[name] for name in ("terms", "idf")})
+        return reader, bag
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder.load(self.folder / "encoder")

@@ -1,0 +1,42 @@
+"""Reading whole cases as words or as concepts, as encoders and bags do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from lupiet_mlflow.errors import ModelError
+from lupiet_mlflow.inference.predictor import Cases
+from lupiet_mlflow.text.concepts import HOW_TO_GIVE_CONCEPTS, Dictionary, given_concepts
+from lupiet_mlflow.text.sequences import Sequences
+from lupiet_mlflow.text.vocabulary import Vocabulary
+
+Unit = Literal["words", "concepts"]
+
+
+@dataclass(frozen=True)
+class UnitReader:
+    unit: Unit
+    vocabulary: Vocabulary
+    dictionary: Dictionary | None = None
+    """Finds the concepts in the text. Without one, they have to come with the data."""
+
+    def encode(self, cases: Cases, limit: int | None = None) -> Sequences:
+        texts = cases.texts
+        if self.unit == "concepts" and self.dictionary:
+            texts = self.dictionary.concepts(texts)
+        elif self.unit == "concepts":
+            if "concepts" not in cases.frame.columns:
+                raise ModelError(
+                    f"The model reads concepts, and was given only words. {HOW_TO_GIVE_CONCEPTS}"
+                )
+            texts = given_concepts(cases.frame)
+        return self.vocabulary.encode(texts, cases.frame["documents"].to_numpy(), limit)
+
+    def save(self, folder: Path) -> None:
+        self.vocabulary.save(folder)
+        if self.unit == "concepts" and self.dictionary:
+            self.dictionary.save(folder, self.vocabulary)
+
+    @classmethod
+    def load(cls, folder: Path, unit: Unit) -> Self:
+        return cls(unit, Vocabulary.load(folder), Dictionary.load(folder))

@@ -1,0 +1,41 @@
+"""The deep averaging network: the mean embedding of a case's *set* of words or concepts."""
+
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+from torch import Tensor
+
+from lupiet_mlflow.models.embedding import FULL_SIZE_TOKENS
+from lupiet_mlflow.models.encoder import EncoderArchitecture, EncoderNetwork
+from lupiet_mlflow.models.network import Batch, Network
+
+
+class DAN(EncoderArchitecture):
+    """Under 5 million training tokens, `hidden` defaults to 1,000."""
+
+    layers = ("hidden", "codes")
+    search_space: ClassVar[dict[str, Any]] = {
+        "hidden": [500, 1000, 5000],
+        "dropout": {"low": 0.0, "high": 0.5},
+    }
+
+    type: Literal["dan"] = "dan"
+    hidden: int = Field(5000, ge=1, le=65_536)
+    """The hidden layer's width."""
+
+    def build(self, inputs: int, outputs: int) -> Network:
+        return _Network(self, inputs, self.embedding_dim, outputs)
+
+    def suited_to(self, tokens: int) -> Self:
+        return self.with_defaults(hidden=1000) if tokens < FULL_SIZE_TOKENS else self
+
+
+class _Network(EncoderNetwork):
+    def pool(self, batch: Batch) -> Tensor:
+        # Words that read as unknown are one member of the set, so they merge before it is taken.
+        known = self.known.cpu().numpy()
+        words, word_of = np.unique(batch.values * known[batch.values], return_inverse=True)
+        has = np.zeros((len(batch.lengths), len(words)), np.float32)
+        has[batch.cases, word_of] = 1
+        return batch.tensor(has / has.sum(axis=1, keepdims=True)) @ self.embed(batch.tensor(words))

@@ -1,0 +1,46 @@
+"""What the two billing-code encoders of Dligach et al. share: a pooled text, and a hidden layer."""
+
+from abc import abstractmethod
+from typing import ClassVar, Literal
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from lupiet_mlflow.models.embedding import WordArchitecture, WordNetwork
+from lupiet_mlflow.models.layers import Dropout
+from lupiet_mlflow.models.network import Batch
+
+Layer = Literal["pool", "hidden", "codes"]
+"""`codes` is the predicted probability of each code."""
+
+
+class EncoderArchitecture(WordArchitecture):
+    layers: ClassVar[tuple[Layer, ...]]
+    """Those that give features, the default one first."""
+
+    embedding_dim: int = Field(300, ge=1, le=4096)
+    """With `vocabulary.vectors`, their width."""
+    hidden: int = Field(ge=1, le=65_536)
+    dropout: float = Field(0.25, ge=0, lt=1)
+    """Before and after the hidden layer."""
+
+
+class EncoderNetwork(WordNetwork):
+    def __init__(
+        self, settings: EncoderArchitecture, words: int, pooled: int, outputs: int
+    ) -> None:
+        super().__init__(settings, words)
+        self.dropout = Dropout(settings.dropout)
+        self.hidden = nn.Linear(pooled, settings.hidden)
+        self.output = nn.Linear(settings.hidden, outputs)
+
+    @abstractmethod
+    def pool(self, batch: Batch) -> Tensor:
+        """[cases, pooled]."""
+
+    def forward(self, batch: Batch, layer: Layer | None = None) -> Tensor:
+        """The logits or, if a layer is named, its features."""
+        pooled = self.pool(batch)
+        hidden = self.hidden(self.dropout(pooled)).relu()
+        logits: Tensor = self.output(self.dropout(hidden))
+        return {None: logits, "pool": pooled, "hidden": hidden, "codes": logits.sigmoid()}[layer]

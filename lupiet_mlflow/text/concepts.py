@@ -1,0 +1,145 @@
+"""Concepts in place of words: given with the data, or found by matching a dictionary's terms.
+
+A concept's id is then read like a word, so vocabularies and models need no second form.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from ahocorasick_rs import AhoCorasick
+
+from lupiet_mlflow import cache
+from lupiet_mlflow.data.delimited import BLOCK_CHARACTERS, open_text
+from lupiet_mlflow.data.prepared import batches_of_cases
+from lupiet_mlflow.data.tables import open_table
+from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.text.tokens import Tokens, tokenise_as
+from lupiet_mlflow.text.vocabulary import Vocabulary
+from lupiet_mlflow.text.words import split_words
+
+SHORTEST_TERM = 3
+_FILE = "dictionary.parquet"
+_MRCONSO = {"fields": 18, "concept": 0, "term": 14, "suppressed": 16}
+HOW_TO_GIVE_CONCEPTS = (
+    "Name a column of CUIs in data.columns.concepts, cTAKES output in data.xmi, or a `dictionary`."
+)
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    entries: pl.DataFrame
+    """`term`, as its words with a space around each, and `concept`."""
+
+    def concepts(self, texts: pl.Series) -> pl.Series:
+        """Each text's concepts. Every match counts, so leaving out a term changes no other's."""
+        matcher, concepts = self._matcher
+        found = (matcher.find_matches_as_indexes(text, overlapping=True) for text in _spaced(texts))
+        return pl.Series(
+            [" ".join(concepts[term] for term, *_ in matches) for matches in found], dtype=pl.String
+        )
+
+    def save(self, folder: Path, vocabulary: Vocabulary) -> None:
+        """Keeps only the terms of the concepts that a model reads."""
+        self.entries.filter(pl.col("concept").is_in(vocabulary.words)).write_parquet(folder / _FILE)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
+        return (
+            cls(pl.read_parquet(folder / _FILE, glob=False)) if (folder / _FILE).exists() else None
+        )
+
+    @cached_property
+    def _matcher(self) -> tuple[AhoCorasick, list[str]]:
+        terms = self.entries.group_by("term", maintain_order=True).agg(
+            pl.col("concept").str.join(" ")
+        )
+        return AhoCorasick(terms["term"].to_list()), terms["concept"].to_list()
+
+
+def read_dictionary(path: Path, tokens: Tokens) -> Dictionary:
+    """An MRCONSO.RRF, or a table of `concept` and `term`, less the terms that the corpus cannot hold."""
+    if not path.is_file():
+        raise DataError(f"dictionary: there is no file {path}.")
+
+    def build(folder: Path) -> None:
+        lexicon = pl.Series(tokens.lexicon).implode()
+        possible = pl.col("term").str.split(" ").list.eval(pl.element().is_in(lexicon)).list.all()
+        entries = pl.concat(
+            block.select(
+                concept=pl.col("concept").str.to_lowercase().str.replace_all(r"[^\p{L}\p{N}]", ""),
+                term=_spaced(block["term"]),
+            ).filter(possible, pl.col("term").str.len_chars() >= SHORTEST_TERM + 2)
+            for block in (block.drop_nulls() for block in _entries(path))
+        )
+        if entries.is_empty():
+            raise DataError(
+                f"dictionary: no term of {path.name} occurs in the text. Check its language."
+            )
+        entries.unique().sort("term", "concept").write_parquet(folder / _FILE)
+
+    key = cache.key(cache.file_key(path), tokens.folder.name)
+    dictionary = Dictionary.load(cache.entry("dictionaries", key, build))
+    assert dictionary
+    return dictionary
+
+
+def concept_tokens(tokens: Tokens, dictionary: Dictionary | None) -> Tokens | None:
+    """The cases as concepts: the dictionary's if there is one, or else any that the data has."""
+    data = tokens.data
+    if dictionary:
+        form = cache.key(dictionary.entries.to_dict(as_series=False))
+        return tokenise_as(data, form, map(dictionary.concepts, data.texts()))
+    if "concepts" not in data.cases.columns:
+        return None
+    return tokenise_as(data, "concepts", map(given_concepts, batches_of_cases(data.cases)))
+
+
+def given_concepts(cases: pl.DataFrame) -> pl.Series:
+    """An entry for each document. A case's concepts all go with its first."""
+    counts = cases["documents"].cast(pl.Int64).to_numpy()
+    empty = pl.repeat("", counts.sum(), dtype=pl.String, eager=True)
+    return empty.scatter(
+        (np.cumsum(counts) - counts)[counts > 0], cases["concepts"].fill_null("").filter(counts > 0)
+    )
+
+
+def _spaced(texts: pl.Series) -> pl.Series:
+    words = split_words(texts)
+    spelt = pa.array([*words.distinct[:-1], ""], pa.large_string()).take(words.ids)
+    return " " + pl.Series(
+        pa.LargeListArray.from_arrays(np.r_[0, words.lengths.cumsum()], spelt)
+    ).list.join(" ")
+
+
+def _entries(path: Path) -> Iterator[pl.DataFrame]:
+    if ".rrf" not in path.name.lower():
+        table = open_table(path, ("concept", "cui", "term"))
+        concept = table.spelling("cui" if "cui" in map(str.lower, table.header) else "concept")
+        for rows in table.batches([concept, term := table.spelling("term")]):
+            yield pl.DataFrame({"concept": rows.text(concept), "term": rows.text(term)})
+        return
+    with open_text(path) as file:
+        first = 1
+        while lines := file.readlines(BLOCK_CHARACTERS):
+            fields = pl.Series(lines).str.strip_chars().str.split("|")
+            if (short := fields.list.len().is_between(2, _MRCONSO["fields"] - 1)).any():
+                raise DataError(
+                    f"{path.name}, row {first + short.arg_true()[0]}: not 18 fields. Use MRCONSO.RRF."
+                )
+            picked = {
+                name: fields.list.get(at, null_on_oob=True)
+                for name, at in _MRCONSO.items()
+                if name != "fields"
+            }
+            yield (
+                pl.DataFrame(picked)
+                .filter(pl.col("suppressed").is_in(["N", ""]))
+                .drop("suppressed")
+            )
+            first += len(lines)

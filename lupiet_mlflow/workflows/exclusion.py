@@ -1,0 +1,74 @@
+"""Keeping patients out of pretraining, so that an encoder has not seen another task's outcomes."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import BeforeValidator, PlainSerializer, ValidationInfo
+
+from lupiet_mlflow.data.delimited import open_text
+from lupiet_mlflow.data.preparation import prepare_data
+from lupiet_mlflow.data.prepared import PreparedData
+from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.errors import ConfigError
+from lupiet_mlflow.inference.fingerprints import case_fingerprints, people_with
+from lupiet_mlflow.settings import OneOrMore, from_config_folder
+from lupiet_mlflow.workflows.config_files import read_config
+from lupiet_mlflow.workflows.phenotype_config import PhenotypeConfig
+from lupiet_mlflow.workflows.study_config import StudyConfig
+
+_CONFIGS, _LISTS = (".yaml", ".yml"), (".txt", ".csv", ".tsv")
+
+
+def _file_or_id(given: Any, info: ValidationInfo) -> Path | str:
+    path = from_config_folder(Path(str(given)), info)
+    return (
+        path if path.suffix.lower() in _CONFIGS + _LISTS or path.is_file() else str(given).strip()
+    )
+
+
+def _without_ids(entries: tuple[Path | str, ...]) -> list[str]:
+    """The config is logged, and ids must not be."""
+    files = [str(entry) for entry in entries if isinstance(entry, Path)]
+    return files + [f"({len(entries) - len(files)} listed patients)"] * (len(files) < len(entries))
+
+
+Exclusions = Annotated[
+    OneOrMore[Annotated[Any, BeforeValidator(_file_or_id)]], PlainSerializer(_without_ids)
+]
+
+
+def excluded(data: PreparedData, entries: tuple[Path | str, ...]) -> np.ndarray:
+    """For each case, whether its patient is one of these, by id or by text."""
+    ids, found = (
+        {entry for entry in entries if isinstance(entry, str)},
+        np.zeros(len(data.cases), bool),
+    )
+    for path in (entry for entry in entries if isinstance(entry, Path)):
+        if not path.is_file():
+            raise ConfigError(f"exclude: there is no file {path}.")
+        if path.suffix.lower() in _CONFIGS:
+            other, held_out = _held_out(path)
+            ids |= set(held_out["group"])
+            theirs = case_fingerprints(other).filter(pl.col("row").is_in(held_out["row"].implode()))
+            found |= people_with(theirs["fingerprint"].to_numpy(), data)
+        else:
+            with open_text(path) as file:
+                lines = pl.Series(file.read().splitlines(), dtype=pl.String)
+            ids |= set(lines.str.extract(r'^\s*"?([^,;\t"]*)').str.strip_chars())
+    listed = pl.col("group").is_in(ids) | pl.col("case_id").is_in(ids)
+    return np.asarray(found | data.cases.select(listed.any().over("person")).to_series().to_numpy())
+
+
+def _held_out(config: Path) -> tuple[PreparedData, pl.DataFrame]:
+    """A config's data and the cases that it ever scores. Cross-validation scores them all."""
+    raw = read_config(config)
+    if "window" not in raw.values:
+        data = prepare_data(raw.checked(PhenotypeConfig).data, [WholeTimeline()])
+        return data, data.cases
+    study = raw.checked(StudyConfig)
+    data = prepare_data(study.data, study.window)
+    return data, data.cases if study.cross_validation else data.cases.filter(
+        pl.col("split") != "train"
+    )

@@ -1,0 +1,120 @@
+"""`init`: look at a user's tables, and write a commented config to start from."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from lupiet_mlflow import terminal
+from lupiet_mlflow.data.columns import Columns
+from lupiet_mlflow.data.guessing import Sample, guess_columns
+from lupiet_mlflow.data.windows import parse_window
+from lupiet_mlflow.errors import ConfigError
+
+_LENGTHS = (
+    "10s",
+    "30s",
+    "60s",
+    "5m",
+    "30m",
+    "2h",
+    "6h",
+    "12h",
+    "24h",
+    "3d",
+    "7d",
+    "30d",
+    "90d",
+    "365d",
+)
+_TEMPLATE = """\
+# Guessed from the tables. Check each line, then run: lupiet prepare {config}
+name: {name}
+
+data:
+{files}
+  columns:  # our name: yours
+{columns}
+  # exclude: {{category: [Discharge summary]}}  # leave out note types that give the outcome away
+  # date_order: dmy  # or mdy, if dates such as 01/02/2024 could be either way round
+
+window: {window}  # what the deployed model sees: 60s, 24h, 3d, "2 docs", "3/10"
+privileged: {privileged}  # what teachers see; `all` is the whole timeline
+
+# seeds: 5
+# methods: [linear, baseline, self_distillation, lupiet]
+# search: {{distillation_trials: 12}}
+"""
+
+
+def init(
+    files: Sequence[str | PathLike[str]], output: str | PathLike[str] = "study.yaml"
+) -> dict[str, object]:
+    """Write a config for a table of documents and, optionally, one of cases, in either order."""
+    target = Path(output).resolve()
+    if target.exists() or not target.parent.is_dir():
+        raise ConfigError(
+            f"output: {target} exists already, or its folder does not. Choose another with --output."
+        )
+    if not 1 <= len(files) <= 2:
+        raise ConfigError(
+            f"Give a table of documents, and perhaps one of cases. {len(files)} files were given."
+        )
+    samples = [Sample.of(Path(file).resolve()) for file in files]
+    documents, *rest = sorted(
+        samples, key=lambda sample: -max(map(sample.words, sample.header), default=0)
+    )
+    columns = guess_columns(documents, rest[0] if rest else None)
+
+    missing = [role for role in ("case_id", "text", "label") if role not in columns]
+    missing += ["time"] * (not columns.keys() & {"time", "order"})
+    lines = [
+        f"    {role}: {_quoted(columns[role]) if role in columns else 'FILL_IN'}  # {field.description}"
+        for role, field in Columns.model_fields.items()
+        if role in columns or role in missing
+    ]
+    if "group" not in columns:
+        lines.append("    # group: patient_id  # Name it if a person can have several cases.")
+    window, privileged = _windows(documents, columns)
+    paths = zip(("documents", "cases"), (documents, *rest), strict=False)
+    text = _TEMPLATE.format(
+        config=_quoted(target.name),
+        name=re.sub(r"\W+", "-", f"early {columns.get('label', 'prediction')}")
+        .strip("-")
+        .lower()[:100],
+        files="\n".join(
+            f"  {key}: {_quoted(os.path.relpath(sample.path, target.parent))}"
+            for key, sample in paths
+        ),
+        columns="\n".join(lines),
+        window=window,
+        privileged=privileged,
+    )
+    target.write_text(text, encoding="utf-8")
+    terminal.say(f"{text}\nWrote {target}." + f" Fill in: {', '.join(missing)}." * bool(missing))
+    return {"config": str(target), "columns": columns}
+
+
+def _windows(documents: Sample, columns: dict[str, str]) -> tuple[str, str]:
+    """About a fifth of the median timeline, and all of it."""
+    times = documents.times(columns["time"]) if "time" in columns else None
+    if times is None or "case_id" not in columns:
+        return "2 docs", "all"
+    frame = pl.DataFrame({"case": documents.rows.text(columns["case_id"]), "time": times})
+    spans = frame.group_by("case").agg(span=(pl.max("time") - pl.min("time")).dt.total_seconds())
+    fifth = max(1.0, spans.select(pl.median("span")).item() / 5)
+    return min(
+        _LENGTHS,
+        key=lambda length: max(
+            parse_window(length).size / fifth, fifth / parse_window(length).size
+        ),
+    ), "all"
+
+
+def _quoted(text: str) -> str:
+    plain = re.fullmatch(r"[\w./][\w./-]*", text) and text.lower() != "null"
+    return text if plain else json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,81 @@
+"""Scoring a saved model of any kind on prepared data, as `evaluate` and `promote` do."""
+
+import numpy as np
+import polars as pl
+
+from lupiet_mlflow.data.code_targets import has_codes
+from lupiet_mlflow.data.columns import LABEL_PREFIX
+from lupiet_mlflow.data.labels import numbered_as
+from lupiet_mlflow.data.prepared import PreparedData
+from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.evaluation.evidence import ClassEvidence, CodeEvidence, Evidence, LabelEvidence
+from lupiet_mlflow.evaluation.metrics import decide
+from lupiet_mlflow.inference.classifier import Classifier
+from lupiet_mlflow.inference.encoder import Encoder
+from lupiet_mlflow.inference.phenotyper import Phenotyper
+from lupiet_mlflow.inference.predictor import Predictor
+
+
+def evidence_on(model: Predictor, data: PreparedData, wanted: np.ndarray) -> Evidence:
+    """`wanted` has a flag for each case. One with nothing in the model's window is not scored."""
+    rows = np.flatnonzero(wanted & (data.counts(model.spec.window) > 0))
+    if not len(rows):
+        raise DataError(
+            "No labelled case is left to score: the model was trained on all their patients. Give other data."
+        )
+    cases, batches = data.cases[rows], model.cases_of(data, pl.Series(wanted))
+    people = cases["person"].to_numpy()
+
+    if isinstance(model, Encoder):
+        probabilities = np.vstack([model.features(batch, "codes") for batch in batches])
+        truth = has_codes(cases["codes"], model.spec.codes, collapsed=model.spec.collapsed)
+        if not truth.any():
+            raise DataError("No case to score has any of the encoder's codes. Check their systems.")
+        return CodeEvidence(rows, people, truth, probabilities, model.spec.codes)
+
+    if isinstance(model, Phenotyper):
+        specs = model.spec.labels
+        labels = [
+            _numbered(cases, LABEL_PREFIX + label.name, label.classes, closed=True)
+            for label in specs
+        ]
+        found = [np.vstack(parts) for parts in zip(*map(model.probabilities, batches), strict=True)]
+        most = max(len(label.classes) for label in specs)
+        scores = np.array([np.pad(p, ((0, 0), (0, most - p.shape[1]))) for p in found])
+        predicted = np.array(
+            [decide(p, label.threshold) for p, label in zip(found, specs, strict=True)]
+        )
+        classes = {label.name: label.classes for label in specs}
+        return LabelEvidence(
+            rows, people, np.array(labels), scores[:, None], predicted[:, None], dict(classes)
+        )
+
+    assert isinstance(model, Classifier)
+    spec = model.spec
+    numbers = _numbered(cases, "label", spec.classes, closed=len(spec.classes) == 2)
+    return ClassEvidence(
+        rows,
+        people,
+        numbers,
+        np.vstack([*map(model.probabilities, batches)]),
+        spec.threshold,
+        spec.classes,
+    )
+
+
+def _numbered(
+    cases: pl.DataFrame, column: str, known: tuple[str, ...], *, closed: bool
+) -> np.ndarray:
+    """Labels in the model's numbering. Unless `closed`, a few may be of classes that it lacks."""
+    name = column.removeprefix(LABEL_PREFIX)
+    if column not in cases.columns:
+        raise DataError(
+            f"The model predicts '{name}', which the data lacks. Add it to data.labels."
+        )
+    numbers, classes = numbered_as(cases[column], known)
+    if np.mean(numbers >= len(known)) > (0 if closed else 0.5):
+        raise DataError(
+            f"The data has other classes than the model. The model's for '{name}' are {', '.join(known[:6])}, "
+            f"and the data also has {', '.join(classes[len(known) :][:6])}. Use the same label."
+        )
+    return numbers

@@ -1,0 +1,22 @@
+"""`ui`: start the MLflow UI on this machine alone, and give the links to the saved views."""
+
+from lupiet_mlflow import terminal
+from lupiet_mlflow.tracking.lookup import reported_run
+from lupiet_mlflow.tracking.server import serving_ui
+from lupiet_mlflow.tracking.store import open_store, store_errors
+from lupiet_mlflow.tracking.views import links
+from lupiet_mlflow.workflows.command import Outcome, name_or_config, sigterm_as_interrupt
+
+
+def ui(run: str | None = None, port: int = 5000) -> Outcome:
+    """Serve the UI until Ctrl-C. `run` is a run's id, a name or a config; by default the newest.
+
+    If the store is a tracking server, this only gives the links.
+    """
+    with store_errors():
+        shown = reported_run(open_store(), run and name_or_config(run))
+    with sigterm_as_interrupt(), serving_ui(port) as server:
+        found = links(server.address, shown.experiment_id, shown.id)
+        terminal.say("\n".join(f"{title:<17}{link}" for title, link in found.items()))
+        server.wait()
+    return Outcome(run_id=shown.id, links=found)
