@@ -27,6 +27,15 @@ class Bag(nn.Module):
         self.register_buffer("idf", torch.zeros(0))
         self.register_load_state_dict_pre_hook(take_saved_shapes)
 
+    @classmethod
+    def presence(cls, sequences: Sequences, words: int) -> sparse.csr_array:
+        """[cases, words]: 1 where a case has a word."""
+        terms, counts = cls(words, pairs=False)._count(sequences)
+        ones = np.ones_like(counts.data)
+        return sparse.csr_array(
+            (ones, terms[counts.indices], counts.indptr), (len(sequences), words)
+        )
+
     def fit(self, training: Sequences, people: np.ndarray, most: int) -> None:
         """Keeps the `most` terms that the most people share."""
         terms, by_case = self._count(training)

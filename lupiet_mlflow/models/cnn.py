@@ -11,13 +11,14 @@ from lupiet_mlflow.models.lookup import Lookup
 from lupiet_mlflow.models.max_pooling import convolve_and_pool
 from lupiet_mlflow.models.network import Batch, Network
 
-SMALL = {"embedding_dim": 128, "kernel_size": 1}
+SMALL = {"kernel_size": 3, "code_vectors": True}
 
 
 class CNN(EncoderArchitecture):
-    """Under 5 million training tokens, the defaults are 128-wide embeddings and a kernel of 1."""
+    """Under 5 million training tokens, the defaults are a kernel of 3, and `code_vectors`."""
 
     layers = ("pool", "hidden", "codes")
+    code_vector_gain = 20
     search_space: ClassVar[dict[str, Any]] = {
         "filters": [256, 512, 1024],
         "kernel_size": [1, 3, 5],

@@ -10,11 +10,14 @@ from lupiet_mlflow.models.embedding import FULL_SIZE_TOKENS
 from lupiet_mlflow.models.encoder import EncoderArchitecture, EncoderNetwork
 from lupiet_mlflow.models.network import Batch, Network
 
+SMALL = {"hidden": 1000, "code_vectors": True}
+
 
 class DAN(EncoderArchitecture):
-    """Under 5 million training tokens, `hidden` defaults to 1,000."""
+    """Under 5 million training tokens, the defaults are 1,000 hidden units, and `code_vectors`."""
 
     layers = ("hidden", "codes")
+    code_vector_gain = 300
     search_space: ClassVar[dict[str, Any]] = {
         "hidden": [500, 1000, 5000],
         "dropout": {"low": 0.0, "high": 0.5},
@@ -28,7 +31,7 @@ class DAN(EncoderArchitecture):
         return _Network(self, inputs, self.embedding_dim, outputs)
 
     def suited_to(self, tokens: int) -> Self:
-        return self.with_defaults(hidden=1000) if tokens < FULL_SIZE_TOKENS else self
+        return self.with_defaults(**SMALL) if tokens < FULL_SIZE_TOKENS else self
 
 
 class _Network(EncoderNetwork):

@@ -17,12 +17,16 @@ Layer = Literal["pool", "hidden", "codes"]
 class EncoderArchitecture(WordArchitecture):
     layers: ClassVar[tuple[Layer, ...]]
     """Those that give features, the default one first."""
+    code_vector_gain: ClassVar[float]
+    """Scales `code_vectors` so that a keyword shows after pooling, which a mean dilutes."""
 
     embedding_dim: int = Field(300, ge=1, le=4096)
     """With `vocabulary.vectors`, their width."""
     hidden: int = Field(ge=1, le=65_536)
     dropout: float = Field(0.25, ge=0, lt=1)
     """Before and after the hidden layer."""
+    code_vectors: bool = False
+    """In pretraining without word vectors, starts the embeddings from words' links with the codes."""
 
 
 class EncoderNetwork(WordNetwork):

@@ -54,7 +54,11 @@ def surface(search: SearchRecord) -> str | None:
         )
         axes.set(xscale="log", xlabel="tau", ylabel="alpha", title=search.name, ylim=(0, 1))
         axes.set_xticks(
-            [x for x in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100) if taus.min() <= x <= taus.max()]
+            [
+                x
+                for x in (0.1, 0.2, 0.5, 1, 2, 3, 5, 7, 10, 20, 50, 100)
+                if taus.min() <= x <= taus.max()
+            ]
         )
         axes.xaxis.set(major_formatter=ScalarFormatter(), minor_locator=NullLocator())
         figure.colorbar(dots, label=f"validation {NAMES[search.metric]}")

@@ -1,30 +1,97 @@
-"""The MLflow UI: where it is, and how to start it."""
+"""The saved views of the MLflow UI: installing those of `dashboards/views`, and linking to them."""
 
+import json
 import shlex
+import time
+from string import Template
+from typing import Any
 
+import yaml
+
+from lupiet_mlflow.reporting.page import DASHBOARDS
+from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.tracking.store import store_uri, without_password
 
 LOCAL_UI = "http://127.0.0.1:5000"
+_TAG = "mlflow.sharedViewState.lupiet-"
+_CHART_DEFAULTS = {
+    "scaleType": "linear",
+    "xAxisKey": "step",
+    "lineSmoothness": 0,
+    "runsCountToCompare": 100,
+}
 
 
-def view_link(address: str, experiment_id: str, view: str = "arms") -> str:
-    return f"{address.rstrip('/')}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+def install_views(run: Run, metric: str, *views: str) -> None:
+    for view in views:
+        saved = _view(view, metric)
+        state = json.dumps(_state(saved, lowest_first=metric == "brier"))
+        envelope = {"name": saved["name"], "createdAt": int(1000 * time.time()), "state": state}
+        run.client.set_experiment_tag(run.experiment_id, _TAG + view, json.dumps(envelope))
+    # Without this, a fresh browser opens the experiment on the pages for generative AI.
+    run.client.set_experiment_tag(
+        run.experiment_id, "mlflow.experimentKind", "custom_model_development"
+    )
 
 
-def how_to_open(experiment_id: str, view: str = "arms") -> str:
+def links(run: Run, address: str) -> dict[str, str]:
+    """To the run's report, and to each view that its experiment has."""
+    runs = f"{address.rstrip('/')}/#/experiments/{run.experiment_id}/runs"
+    tags = run.client.get_experiment(run.experiment_id).tags
+    views = sorted(name.removeprefix(_TAG) for name in tags if name.startswith(_TAG))
+    query = "workflowType=machine_learning&viewStateShareKey=lupiet-{}&compareRunsMode={}"
+    return {"report": f"{runs}/{run.id}/artifacts/report.html"} | {
+        v: f"{runs}?{query.format(v, _view(v)['opens_as'])}" for v in views
+    }
+
+
+def how_to_open(run: Run, *pages: str) -> str:
     uri = without_password(store_uri())
-    if uri.startswith(("http://", "https://")):
-        return f"Compare the runs at {view_link(uri, experiment_id, view)}"
-    return (
-        f"To compare the runs, start the UI:  mlflow ui --backend-store-uri {shlex.quote(uri)}\n"
-        f"and open {view_link(LOCAL_UI, experiment_id, view)}"
+    served = uri.startswith(("http://", "https://"))
+    found = links(run, uri if served else LOCAL_UI)
+    start = (
+        "Open:"
+        if served
+        else f"Start the UI with `lupiet ui`, or with:\n  mlflow ui --backend-store-uri {shlex.quote(uri)}"
     )
+    return "\n".join([start, *(f"  {page}: {found[page]}" for page in pages)])
 
 
-def links(address: str, experiment_id: str, run_id: str) -> dict[str, str]:
-    report = (
-        f"{address.rstrip('/')}/#/experiments/{experiment_id}/runs/{run_id}/artifacts/report.html"
-    )
-    return {"report": report} | {
-        view: view_link(address, experiment_id, view) for view in ("arms", "curves", "search")
+def _view(name: str, metric: str = "auroc") -> dict[str, Any]:
+    text = (DASHBOARDS / "views" / f"{name}.yaml").read_text(encoding="utf-8")
+    return dict(yaml.safe_load(Template(text).substitute(metric=metric)))
+
+
+def _state(view: dict[str, Any], lowest_first: bool) -> dict[str, Any]:
+    sections = view["charts"]
+    return {
+        "searchFilter": view["filter"],
+        "orderByKey": view["order_by"],
+        "orderByAsc": lowest_first,
+        "selectedColumns": view["columns"],
+        "runsHiddenMode": "SHOW_ALL",
+        "isAccordionReordered": True,
+        "compareRunSections": [
+            {
+                "uuid": title,
+                "name": title,
+                "display": True,
+                "isReordered": True,
+                "columns": 2,
+                "cardHeight": 340,
+            }
+            for title in sections
+        ],
+        "compareRunCharts": [
+            _CHART_DEFAULTS
+            | chart
+            | {
+                "uuid": f"{title} {n}",
+                "metricSectionId": title,
+                "deleted": False,
+                "isGenerated": False,
+            }
+            for title, charts in sections.items()
+            for n, chart in enumerate(charts)
+        ],
     }

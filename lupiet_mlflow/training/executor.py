@@ -1,8 +1,9 @@
 """Runs the jobs that have no result yet."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
-from typing import TypeVar
+from typing import Self, TypeVar
+
+import torch
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.training.fitting import OnProgress, fit
@@ -13,15 +14,20 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 
-class Executor(AbstractContextManager["Executor"]):
+class Executor:
     """Runs each job in this process, when it is followed."""
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int | None = None) -> None:
         self.trained: set[str] = set()
         """The keys of the jobs that needed any training."""
+        self._threads, self._own_threads = threads, torch.get_num_threads()
+
+    def __enter__(self) -> Self:
+        torch.set_num_threads(self._threads or self._own_threads)
+        return self
 
     def __exit__(self, *_: object) -> None:
-        pass
+        torch.set_num_threads(self._own_threads)
 
     def submit(self, jobs: Iterable[Job], until: int | None = None) -> None:
         """Says which jobs will be followed next, so that an executor with workers can start them."""

@@ -2,22 +2,20 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.errors import TrainingError
 from lupiet_mlflow.models.linear import LinearNetwork
-from lupiet_mlflow.models.network import Network
-from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.lessons import Examples
 from lupiet_mlflow.training.loop import Loop
 from lupiet_mlflow.training.result import Epoch, Result
+from lupiet_mlflow.training.starting import examples_of, new_network
 
 CHECKPOINT_SECONDS = 5
 """Epochs shorter than this are cheaper to repeat than to save."""
@@ -46,9 +44,9 @@ class _Fitting:
         self.job, self.result = job, Result(job)
         self.result.folder.mkdir(mode=0o700, exist_ok=True)
         self.writes = not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0
-        self.sequences, self.examples = _examples(job)
+        self.sequences, self.examples = examples_of(job)
         self.validation = job.sequences(job.task.rows["validation"])
-        self.network = _new_network(job, self.sequences)
+        self.network = new_network(job, self.sequences)
         self.history: list[Epoch] = []
         self.best: dict[str, torch.Tensor] = {}
 
@@ -139,35 +137,3 @@ class _Fitting:
             loop.optimizer.load_state_dict(state["optimizer"])
             self.best, self.history = state["best"], [Epoch(**epoch) for epoch in state["history"]]
             self._publish()
-
-
-def _examples(job: Job) -> tuple[Sequences, Examples]:
-    """The lesson's examples, once for each window that the job trains on."""
-    examples = job.lesson.examples(job, [Result(teacher) for teacher in job.teachers])
-    first, *others = (job.sequences(examples.rows, w) for w in (job.window, *job.also_windows))
-    again = np.tile(np.arange(len(examples.rows)), 1 + len(others))
-    return first.followed_by(*others), replace(
-        examples,
-        rows=examples.rows[again],
-        targets=tuple(target[again] for target in examples.targets),
-        weights=None if examples.weights is None else examples.weights[again],
-    )
-
-
-def _new_network(job: Job, training: Sequences) -> Network:
-    torch.manual_seed(job.seed)
-    network = job.model.build(job.inputs.size, job.task.outputs)
-    if job.start_from:
-        network.load_state_dict(load_file(Result(job.start_from).weights))
-    elif job.inputs.weights:
-        network.load_state_dict(
-            load_file(job.inputs.weights) | network.output.state_dict(prefix="output.")
-        )
-    else:
-        network.start(training, job.inputs.vectors)
-    if job.task.labels.ndim == 2:
-        # Codes are rare. Starting from their rates spares the first epochs from learning only that.
-        rates = (job.task.labels[job.rows].sum(axis=0) + 0.5) / (len(job.rows) + 1)
-        network.output.bias.data = torch.from_numpy(rates).float().logit()
-    network.meet(training)
-    return network

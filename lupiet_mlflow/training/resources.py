@@ -14,6 +14,7 @@ from lupiet_mlflow.training.slots import LocalSlot, Slot
 from lupiet_mlflow.training.workers import Workers
 
 MOST_AUTOMATIC_WORKERS = 8
+SMALL_DATA_TOKENS = 100_000
 
 
 class Resources(Settings):
@@ -22,7 +23,7 @@ class Resources(Settings):
     devices: int = Field(1, ge=1, le=64)
     """GPUs, or CPU processes, that share each training. The batch is divided among them."""
     threads: int | None = Field(None, ge=1)
-    """CPU threads of each process. By default the cores are divided evenly."""
+    """CPU threads of each process. By default an even share of the cores; on small data, 1."""
     accelerate_config: ConfigPath | None = None
     """A file from `accelerate config`. Its `num_processes`, `gpu_ids` and `use_cpu` replace `devices`."""
     ray_address: str | None = None
@@ -34,8 +35,11 @@ class Resources(Settings):
             raise ValueError("on Ray each training has one device. Remove devices, or ray_address.")
         return self
 
-    def executor(self, *, worth_sharing: bool) -> Executor:
-        """`worth_sharing` says whether there are enough jobs, long enough, to repay starting workers."""
+    def executor(self, *, small: bool, several: bool) -> Executor:
+        """`several` says that jobs can run at once, and `small` that none repays starting a worker.
+
+        Small jobs get one thread. More gain nothing, and on a busy machine lose a great deal.
+        """
         if self.ray_address:
             from lupiet_mlflow.training.ray_slots import ray_slots
 
@@ -46,10 +50,10 @@ class Resources(Settings):
         workers = self.workers
         if workers == "auto":
             available = len(gpus) or min(cpu_count(), MOST_AUTOMATIC_WORKERS)
-            workers = max(1, available // devices) if worth_sharing else 1
-        if workers == devices == 1 and not (self.threads or self.accelerate_config):
-            return Executor()
-        threads = self.threads or max(1, cpu_count() // (workers * devices))
+            workers = max(1, available // devices) if several and not small else 1
+        threads = self.threads or (1 if small else max(1, cpu_count() // (workers * devices)))
+        if workers == devices == 1 and not self.accelerate_config:
+            return Executor(threads)
         slots: list[Slot] = []
         for first in range(0, workers * devices, devices):
             own = [gpus[(first + rank) % len(gpus)] for rank in range(devices)] if gpus else []

@@ -34,7 +34,7 @@ class Workers(Executor):
     """A thread for each slot takes the first work whose needs are met. What was asked last is first."""
 
     def __init__(self, slots: Sequence[Slot]) -> None:
-        super().__init__()
+        super().__init__(threads=1)  # The cores are the workers'.
         self._slots = slots
         self._queue: list[_Work] = []
         self._asked: dict[tuple[str, int | None], _Work] = {}
@@ -49,6 +49,7 @@ class Workers(Executor):
             self._changed.notify_all()
         for slot in self._slots:
             slot.close()
+        super().__exit__()
 
     def submit(self, jobs: Iterable[Job], until: int | None = None) -> None:
         self._put_first([self._work(job, until) for job in jobs if not Result(job).reaches(until)])

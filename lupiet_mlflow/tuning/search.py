@@ -4,6 +4,7 @@ A search is therefore a function of its trainings alone. Those are cached, so ru
 replays it, and resuming or extending it trains only what is new, whatever the number of workers.
 """
 
+import numpy as np
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -121,10 +122,12 @@ class Search:
         return optuna.importance.get_param_importances(study)
 
     def _ask(self, number: int) -> tuple[optuna.Trial, Trial]:
+        # Neighbouring seeds give Optuna's generator nearly the same first draws.
+        seed = int(np.random.SeedSequence(number).generate_state(1)[0])
         if self.settings.sampler == "tpe":
-            self.study.sampler = optuna.samplers.TPESampler(seed=number, n_startup_trials=2 * ROUND)
+            self.study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=2 * ROUND)
         else:
-            self.study.sampler = optuna.samplers.RandomSampler(seed=number)
+            self.study.sampler = optuna.samplers.RandomSampler(seed=seed)
         handle = self.study.ask(self._distributions())
         self.trials.append(Trial(number, handle.params, self.space.at(self.job, handle.params)))
         return handle, self.trials[-1]

@@ -26,6 +26,7 @@ from lupiet_mlflow.reporting.phenotypes import (
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.registry import RegisteredModel
 from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.tracking.views import how_to_open, install_views
 from lupiet_mlflow.workflows.chart_features import ChartFeatures
 from lupiet_mlflow.workflows.charts import prepare_charts
 from lupiet_mlflow.workflows.command import Outcome, command, log_config
@@ -43,6 +44,7 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
     """Compare classifiers on encoders' features with a bag of words, and register the best."""
     with command("phenotype", PhenotypeConfig, config, set) as (settings, run):
         log_config(run, settings)
+        install_views(run, settings.metric, "features")
         words, profile = prepare_charts(settings.name, settings.data, run)
         cases = words.data.cases.drop_nulls("label")
         rows, people = cases["row"].cast(pl.Int64).to_numpy(), cases["person"].to_numpy()
@@ -73,7 +75,9 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
             for s in splits
         )
         fitted: dict[FeatureSet, list[list[Fitted]]] = {features: [] for features in features.sets}
-        with settings.executor(worth_sharing=work > SMALL_WORK or settings.fine_tune) as executor:
+        with settings.executor(
+            small=work < SMALL_WORK and not settings.fine_tune, several=True
+        ) as executor:
             with terminal.progress("Tuning classifiers") as on_progress:
                 for done, fold in enumerate(executor.map(Fold.fit, folds), 1):
                     for feature_set, of_labels in fold.items():
@@ -114,9 +118,10 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
         )
         metrics = next(arm.metrics for arm in arms if arm.name == winner.name)
         run.log(metrics=metrics, tags={"lupiet.winner": winner.name})
-        log_report(run, record)
+        verdict = log_report(run, record).verdict
         for table in phenotype_tables(record):
             table.show()
+        terminal.say(f"{verdict}\n{how_to_open(run, 'report', 'features')}")
         return Outcome(run_id=run.id, model_uri=uri, winner=winner.name, metrics=metrics)
 
 

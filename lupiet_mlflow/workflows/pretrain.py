@@ -22,9 +22,11 @@ from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.text.vocabulary import fit_vocabulary
 from lupiet_mlflow.tracking.registry import RegisteredModel
 from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.tracking.views import how_to_open, install_views
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.lessons import Codes
+from lupiet_mlflow.training.resources import SMALL_DATA_TOKENS
 from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.training.task import Task
 from lupiet_mlflow.tuning.search import Search
@@ -47,6 +49,7 @@ def pretrain(config: Config, set: Overrides = ()) -> Outcome:
         codes, truth = code_targets(words.data.cases["codes"], seen, settings.codes)
         settings, reader, job = _first_job(settings, words, rows, codes, truth)
         log_config(run, settings)
+        install_views(run, settings.metric, "curves")
         counts = {f"cases/{name}": len(chosen) for name, chosen in (rows | left_out).items()}
         run.log(metrics=counts | {"codes": len(codes), "vocabulary/size": job.inputs.size})
         terminal.say(
@@ -54,7 +57,9 @@ def pretrain(config: Config, set: Overrides = ()) -> Outcome:
         )
 
         searched = []
-        with settings.executor(worth_sharing=settings.search.model_trials > 1) as executor:
+        with settings.executor(
+            small=len(words.ids) < SMALL_DATA_TOKENS, several=settings.search.model_trials > 1
+        ) as executor:
             if settings.search.model_trials:
                 search = Search(job, "model", settings.search)
                 searched.append(searches.run_search(run, search, "architecture", {}, executor))
@@ -120,8 +125,9 @@ def pretrain(config: Config, set: Overrides = ()) -> Outcome:
             codes=code_records(evidence, truth[seen].sum(axis=0)),
             searches=searched,
         )
-        log_report(run, record)
+        verdict = log_report(run, record).verdict
         pretraining_table(record).show()
+        terminal.say(f"\n{verdict}\n{how_to_open(run, 'report')}")
         return Outcome(
             run_id=run.id,
             model_uri=registered.uri(version),

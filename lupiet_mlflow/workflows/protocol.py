@@ -11,6 +11,7 @@ from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.job import Job
+from lupiet_mlflow.training.resources import SMALL_DATA_TOKENS
 from lupiet_mlflow.tuning.search import Search
 from lupiet_mlflow.tuning.space import Target
 from lupiet_mlflow.workflows import searches
@@ -19,8 +20,6 @@ from lupiet_mlflow.workflows.material import Material
 from lupiet_mlflow.workflows.publishing import arm_tags
 from lupiet_mlflow.workflows.schedule import Schedule
 from lupiet_mlflow.workflows.study_config import StudyConfig
-
-SMALL_DATA_TOKENS = 100_000
 
 
 @dataclass
@@ -126,4 +125,4 @@ def with_teachers(arms: list[Arm]) -> list[Arm]:
 
 def executor_for(settings: StudyConfig, tokens: Tokens, *, several: bool = True) -> Executor:
     """The choice depends on the config and the data alone, so that a resumed study makes the same."""
-    return settings.executor(worth_sharing=several and len(tokens.ids) > SMALL_DATA_TOKENS)
+    return settings.executor(small=len(tokens.ids) < SMALL_DATA_TOKENS, several=several)

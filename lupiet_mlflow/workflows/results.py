@@ -35,5 +35,14 @@ def log_results(
     )
     results_table(record).show()
     terminal.say(f"\n{page.verdict}", style="bold")
-    terminal.say("\n".join([*page.findings, *page.cautions, "", how_to_open(run.experiment_id)]))
+    terminal.say(
+        "\n".join(
+            [
+                *page.findings,
+                *page.cautions[record.synthetic :],
+                "",
+                how_to_open(run, "report", "arms"),
+            ]
+        )
+    )
     return page.verdict

@@ -9,6 +9,7 @@ from lupiet_mlflow.evaluation.metrics import merit
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.registry import RegisteredModel
 from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.tracking.views import install_views
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.workflows.arms import TrainedArm, mean_and_spread
 from lupiet_mlflow.workflows.command import Outcome, command, log_config
@@ -34,6 +35,7 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
             main, *folds = _protocols(run, settings, tokens, executor)
             material = main.material
             log_config(run, material.settings)
+            install_views(run, material.task.metric, "arms", "curves", "search")
             run.log(metrics=material.metrics)
 
             schedule = Schedule(job for protocol in (main, *folds) for job in protocol.jobs())

@@ -8,6 +8,7 @@ from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Arm
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.tracking.views import install_views
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.workflows.arms import ArmTrainer
 from lupiet_mlflow.workflows.command import Outcome, command, log_config
@@ -78,6 +79,7 @@ def one_arm(
     windows = settings.window[:1] + (() if alone else settings.privileged)
     material = Material.build(run, settings, tokens, own_partition(tokens.data), windows, executor)
     log_config(run, material.settings)
+    install_views(run, material.task.metric, "arms", "curves", "search")
     plan = Protocol(material, settings.seeds).plan()
     longest = settings.privileged[-1]
     arms = [plan.teacher(longest)] if method == "teacher" else METHODS[method](plan)

@@ -16,7 +16,7 @@ def ui(run: str | None = None, port: int = 5000) -> Outcome:
     with store_errors():
         shown = reported_run(open_store(), run and name_or_config(run))
     with sigterm_as_interrupt(), serving_ui(port) as server:
-        found = links(server.address, shown.experiment_id, shown.id)
-        terminal.say("\n".join(f"{title:<17}{link}" for title, link in found.items()))
+        found = links(shown, server.address)
+        terminal.say("\n".join(f"{title:<10}{link}" for title, link in found.items()))
         server.wait()
     return Outcome(run_id=shown.id, links=found)

@@ -1,0 +1,62 @@
+"""What a job starts from: its examples, and its network before the first step."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from lupiet_mlflow.models.associations import association_vectors
+from lupiet_mlflow.models.encoder import EncoderArchitecture
+from lupiet_mlflow.models.network import Network
+from lupiet_mlflow.text.sequences import Sequences
+from lupiet_mlflow.training.job import Job
+from lupiet_mlflow.training.lessons import Examples
+from lupiet_mlflow.training.result import Result
+
+
+def examples_of(job: Job) -> tuple[Sequences, Examples]:
+    """The lesson's examples, once for each window that the job trains on."""
+    examples = job.lesson.examples(job, [Result(teacher) for teacher in job.teachers])
+    first, *others = (job.sequences(examples.rows, w) for w in (job.window, *job.also_windows))
+    again = np.tile(np.arange(len(examples.rows)), 1 + len(others))
+    return first.followed_by(*others), replace(
+        examples,
+        rows=examples.rows[again],
+        targets=tuple(target[again] for target in examples.targets),
+        weights=None if examples.weights is None else examples.weights[again],
+    )
+
+
+def new_network(job: Job, training: Sequences) -> Network:
+    torch.manual_seed(job.seed)
+    network = job.model.build(job.inputs.size, job.task.outputs)
+    if job.start_from:
+        network.load_state_dict(load_file(Result(job.start_from).weights))
+    elif job.inputs.weights:
+        network.load_state_dict(
+            load_file(job.inputs.weights) | network.output.state_dict(prefix="output.")
+        )
+    else:
+        network.start(training, _word_vectors(job, training))
+    if job.task.labels.ndim == 2:
+        # Codes are rare. Starting from their rates spares the first epochs from learning only that.
+        rates = (job.task.labels[job.rows].sum(axis=0) + 0.5) / (len(job.rows) + 1)
+        network.output.bias.data = torch.from_numpy(rates).float().logit()
+    network.meet(training)
+    return network
+
+
+def _word_vectors(job: Job, training: Sequences) -> np.ndarray | None:
+    model, pretraining = job.model, job.task.labels.ndim == 2
+    if (
+        job.inputs.vectors is None
+        and pretraining
+        and isinstance(model, EncoderArchitecture)
+        and model.code_vectors
+    ):
+        found = association_vectors(
+            training, job.task.labels[job.rows], job.inputs.size, model.embedding_dim
+        )
+        return None if found is None else found * model.code_vector_gain
+    return job.inputs.vectors
