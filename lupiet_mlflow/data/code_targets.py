@@ -84,7 +84,7 @@ def _matching(present: pl.Series, entries: tuple[str, ...]) -> list[str]:
         if entry in AHRQ:
             found += present.filter(
                 present.is_in([f"icd9cm:{code}" for code in AHRQ[entry].split()])
-            )
+            ).to_list()
             continue
         matches = present.filter(present.str.contains(f"^{entry}" if ":" in entry else f":{entry}"))
         if len(systems := sorted({code.partition(":")[0] for code in matches})) > 1:
@@ -92,7 +92,7 @@ def _matching(present: pl.Series, entries: tuple[str, ...]) -> list[str]:
                 f"codes.only: '{entry}' matches codes of {' and '.join(systems)}, where it means "
                 f"different things. Write {systems[0]}:{entry} or {systems[1]}:{entry}."
             )
-        found += matches
+        found += matches.to_list()
     if not found:
         systems = sorted({code.partition(":")[0] for code in present})
         raise DataError(

@@ -12,7 +12,7 @@ from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _DURATION = re.compile(
-    r"(\d{1,9}(?:\.\d{1,6})?) ?(w|weeks?|d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?)"
+    r"(\d{1,10}(?:\.\d{1,6})?) ?(w|weeks?|d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?)"
 )
 _LONGEST = timedelta(days=200 * 365)
 
@@ -31,6 +31,10 @@ class Window(ABC):
     def holds(self) -> pl.Expr:
         """Whether a row of `timelines.arrange` is inside."""
 
+    @abstractmethod
+    def times(self, factor: int) -> "Window":
+        """A window that is this many times as long."""
+
     @property
     def slug(self) -> str:
         """A spelling that MLflow takes in a model's name."""
@@ -47,6 +51,9 @@ class TimeWindow(Window):
 
     def holds(self) -> pl.Expr:
         return pl.col("elapsed") < self.length
+
+    def times(self, factor: int) -> Window:
+        return TimeWindow(self.length * factor)
 
     def __str__(self) -> str:
         for unit, shortest in (("d", 3), ("h", 1), ("m", 5)):
@@ -67,6 +74,9 @@ class CountWindow(Window):
     def holds(self) -> pl.Expr:
         return pl.col("position") < self.count
 
+    def times(self, factor: int) -> Window:
+        return CountWindow(self.count * factor)
+
     def __str__(self) -> str:
         return "1 doc" if self.count == 1 else f"{self.count} docs"
 
@@ -84,6 +94,13 @@ class ShareWindow(Window):
     def holds(self) -> pl.Expr:
         return pl.col("share_before") < self.size
 
+    def times(self, factor: int) -> Window:
+        return (
+            ShareWindow(self.shares * factor, self.of)
+            if self.size * factor < 1
+            else WholeTimeline()
+        )
+
     def __str__(self) -> str:
         return f"{self.shares}/{self.of}"
 
@@ -96,6 +113,9 @@ class WholeTimeline(Window):
 
     def holds(self) -> pl.Expr:
         return pl.col("position") >= 0
+
+    def times(self, factor: int) -> Window:
+        return self
 
     def __str__(self) -> str:
         return "all"

@@ -25,7 +25,7 @@ class Calibration:
         targets = np.eye(classes)[labels] * (1 - doubt) + doubt / classes
 
         def objective(point: np.ndarray) -> tuple[float, list[float]]:
-            logs = special.log_softmax(cls(*point)._adjusted(logits), axis=1)
+            logs = special.log_softmax(cls(*point).adjusted(logits), axis=1)
             errors = np.exp(logs) - targets
             gradient = [(errors * logits).sum(1).mean(), errors[:, -1].mean()]
             return -(targets * logs).sum(1).mean(), gradient
@@ -35,9 +35,9 @@ class Calibration:
         return cls(float(best[0]), float(best[1]))
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return np.asarray(special.softmax(self._adjusted(logits), axis=1))
+        return np.asarray(special.softmax(self.adjusted(logits), axis=1))
 
-    def _adjusted(self, logits: np.ndarray) -> np.ndarray:
+    def adjusted(self, logits: np.ndarray) -> np.ndarray:
         adjusted = self.scale * logits.astype(np.float64)
         adjusted[:, -1] += self.shift
         return adjusted

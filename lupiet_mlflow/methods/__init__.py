@@ -2,7 +2,15 @@
 
 from collections.abc import Callable
 
-from lupiet_mlflow.methods import baseline, linear, lupiet, mixed, self_distillation, transfer
+from lupiet_mlflow.methods import (
+    baseline,
+    linear,
+    lupiet,
+    lupiet_plus,
+    mixed,
+    self_distillation,
+    transfer,
+)
 from lupiet_mlflow.methods.arm import Arm, Plan
 
 METHODS: dict[str, Callable[[Plan], list[Arm]]] = {
@@ -12,4 +20,5 @@ METHODS: dict[str, Callable[[Plan], list[Arm]]] = {
     "lupiet": lupiet.arms,
     "transfer": transfer.arms,
     "mixed": mixed.arms,
+    "lupiet_plus": lupiet_plus.arms,
 }

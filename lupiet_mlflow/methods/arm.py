@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from lupiet_mlflow.data.windows import Window
-from lupiet_mlflow.models.linear import Linear
+from lupiet_mlflow.methods.plus_settings import PlusSettings
 from lupiet_mlflow.models.network import Architecture
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.lessons import Distillation
@@ -24,15 +24,15 @@ class Arm:
     teacher_windows: tuple[Window, ...] = ()
     teachers: tuple["Arm", ...] = ()
     """The arms that it learns from, which a study reports too."""
+    control: str | None = None
+    """The name of the arm that is the same in all but later text."""
 
     @property
     def early(self) -> bool:
         return self.method != "teacher"
 
     def jobs(self, seeds: int) -> list[Job]:
-        """One for each seed. Nothing in a linear model without teachers is random."""
-        certain = isinstance(self.job.model, Linear) and not self.job.needs
-        return [self.job.throughout(seed=seed) for seed in range(1 if certain else seeds)]
+        return [self.job.throughout(seed=seed) for seed in range(1 if self.job.certain else seeds)]
 
     def on_share(self, fraction: float) -> Self:
         """The same arm on a share of the training cases, with its teachers held to that share."""
@@ -43,6 +43,7 @@ class Arm:
             name=f"{self.name}-{100 * fraction:g}pct".replace(".", "_"),
             about=f"{self.about} It has {100 * fraction:g}% of the training cases.",
             job=self.job.throughout(fraction=fraction),
+            control=None,
             teachers=tuple(teacher.on_share(fraction) for teacher in self.teachers),
         )
 
@@ -53,6 +54,7 @@ class Plan:
     model: Architecture
     training: TrainingSettings
     distillation: Distillation
+    plus: PlusSettings
     window: Window
     privileged: tuple[Window, ...]
     """Shortest first."""

@@ -1,10 +1,15 @@
 """TF-IDF and logistic regression on the early window: the reference that a network has to beat."""
 
+from typing import Any
+
 from lupiet_mlflow.methods.arm import Arm, Plan
 from lupiet_mlflow.models.linear import Linear
 from lupiet_mlflow.training.loop import TrainingSettings
 
+LINEAR: dict[str, Any] = {"model": Linear(), "training": TrainingSettings(patience=2)}
+"""The fields that make a job linear."""
+
 
 def arms(plan: Plan) -> list[Arm]:
     about = f"TF-IDF and logistic regression on {plan.window}."
-    return [plan.arm("linear", about, model=Linear(), training=TrainingSettings(patience=2))]
+    return [plan.arm("linear", about, **LINEAR)]

@@ -31,12 +31,14 @@ class Job:
     seed: int = 0
     fraction: float = 1.0
     """The share of the training cases."""
+    fold: tuple[int, int] | None = None
+    """For cross-fitting: the fold of patients that is left out of that share, and of how many."""
 
     @cached_property
     def key(self) -> str:
         return cache.key(
             cache.code_key(*_CODE),
-            (self.task.key, self.task.metric, self.inputs.key, self.fraction),
+            (self.task.key, self.task.metric, self.inputs.key, self.fraction, self.fold),
             (self.model, self.training, self.window, self.also_windows, self.seed),
             (type(self.lesson).__name__, self.lesson),
             [teacher.key for teacher in self.teachers],
@@ -54,7 +56,20 @@ class Job:
     @cached_property
     def rows(self) -> np.ndarray:
         """The labelled cases that it trains on."""
-        return self.task.share(self.fraction)
+        rows = self.task.share(self.fraction)
+        if self.fold is None:
+            return rows
+        # Dealing the patients out from the largest keeps the folds near one size.
+        _, person, cases = np.unique(
+            self.task.people[rows], return_inverse=True, return_counts=True
+        )
+        place = np.argsort(np.argsort(-cases, kind="stable"))
+        return np.asarray(rows[place[person] % self.fold[1] != self.fold[0]])
+
+    @cached_property
+    def certain(self) -> bool:
+        """Whether the seed makes no difference."""
+        return self.model.type == "linear" and all(job.certain for job in self.needs)
 
     def sequences(self, rows: np.ndarray, window: str | None = None) -> Sequences:
         return replace(
@@ -63,6 +78,8 @@ class Job:
 
     def throughout(self, **changes: Any) -> Self:
         """With a seed or a share changed, here and in every job that this one needs."""
+        if self.certain and changes.keys() == {"seed"}:
+            return self
         return replace(
             self,
             teachers=tuple(teacher.throughout(**changes) for teacher in self.teachers),

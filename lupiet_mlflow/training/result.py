@@ -78,6 +78,8 @@ class Result:
 
     def logits(self, rows: np.ndarray) -> np.ndarray:
         """The finished model's logits for some cases, on its own window. They are computed once."""
+        if not len(rows):
+            return np.zeros((0, self.job.task.outputs), np.float32)
         path = self.folder / f"logits-{cache.key(rows.tolist())}.npy"
         with cache.lock(path):
             if not path.exists():

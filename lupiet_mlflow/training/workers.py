@@ -139,7 +139,6 @@ def _fit_in_worker(job: Job, until: int | None) -> None:
 
     deque(fit(job, until, tell), maxlen=0)
     # A seed is scored here too, so that the command's own process does not hold the rest up.
-    if first and until is None:
+    if first and until is None and not job.fold:
         for split in ("validation", "test"):
-            if len(job.task.rows[split]):
-                result.logits(job.task.rows[split])
+            result.logits(job.task.rows[split])

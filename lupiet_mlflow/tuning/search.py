@@ -4,12 +4,12 @@ A search is therefore a function of its trainings alone. Those are cached, so ru
 replays it, and resuming or extending it trains only what is new, whatever the number of workers.
 """
 
-import numpy as np
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
 import optuna
 from optuna.distributions import (
     BaseDistribution,

@@ -89,6 +89,7 @@ class ArmTrainer:
             run_id=run.id,
             seed_runs=tuple(seed.run.id for seed in seeds),
             teacher_runs=teachers,
+            control=arm.control,
             metrics=mean_and_spread([seed.predictions.metrics for seed in seeds])
             | {f"{name}_ensemble": value for name, value in ensemble.metrics.items()},
         )

@@ -66,6 +66,7 @@ class Protocol:
             model=self.settings.model,
             training=self.settings.training,
             distillation=self.settings.distillation,
+            plus=self.settings.lupiet_plus,
             window=self.settings.window[0],
             privileged=self.settings.privileged,
         )

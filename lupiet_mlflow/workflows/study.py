@@ -79,9 +79,10 @@ def _protocols(
     partitions = [(own_partition(tokens.data), settings.seeds)]
     if folds := settings.cross_validation:
         partitions += [(fold, folds.seeds) for fold in fold_partitions(tokens.data, folds)]
-    windows = (*settings.window, *settings.privileged)
     return [
-        Protocol(Material.build(run, settings, tokens, partition, windows, executor), seeds)
+        Protocol(
+            Material.build(run, settings, tokens, partition, settings.windows, executor), seeds
+        )
         for partition, seeds in partitions
     ]
 

@@ -12,6 +12,7 @@ from lupiet_mlflow.errors import did_you_mean
 from lupiet_mlflow.evaluation.gate import Gate
 from lupiet_mlflow.evaluation.metrics import Metric
 from lupiet_mlflow.methods import METHODS
+from lupiet_mlflow.methods.plus_settings import PlusSettings
 from lupiet_mlflow.models import AnyArchitecture
 from lupiet_mlflow.models.linear import Linear
 from lupiet_mlflow.models.multirescnn import MultiResCNN
@@ -67,9 +68,20 @@ class StudyConfig(Resources):
     """A registered encoder to fine-tune. It takes the place of `model`, and brings its vocabulary."""
     training: TrainingSettings = TrainingSettings()
     distillation: Distillation = Distillation()
+    lupiet_plus: PlusSettings = PlusSettings()
     search: SearchSettings = SearchSettings()
     cross_validation: CrossValidation | None = None
     promotion: Gate = Gate()
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        """Every window that any model reads."""
+        stages = (
+            stage
+            for early in self.window
+            for stage in self.lupiet_plus.windows(early, self.privileged)
+        )
+        return tuple(dict.fromkeys([*self.window, *self.privileged, *stages]))
 
     @field_validator("methods")
     @classmethod

@@ -76,11 +76,11 @@ def one_arm(
 ) -> tuple[Arm, Material]:
     """A method's arm on the first early window, with the longest privileged one."""
     alone = method in ("linear", "baseline", "self_distillation")
-    windows = settings.window[:1] + (() if alone else settings.privileged)
+    windows = settings.window[:1] if alone else settings.windows
     material = Material.build(run, settings, tokens, own_partition(tokens.data), windows, executor)
     log_config(run, material.settings)
     install_views(run, material.task.metric, "arms", "curves", "search")
     plan = Protocol(material, settings.seeds).plan()
     longest = settings.privileged[-1]
     arms = [plan.teacher(longest)] if method == "teacher" else METHODS[method](plan)
-    return next((a for a in arms if a.teacher_windows == (longest,)), arms[-1]), material
+    return next((a for a in arms if a.teacher_windows == (longest,)), arms[0]), material

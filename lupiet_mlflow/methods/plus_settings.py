@@ -1,0 +1,36 @@
+"""The `lupiet_plus` section of a config."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.settings import OneOrMore
+from lupiet_mlflow.training.cross_fitting import CrossFitted
+
+Models = Annotated[OneOrMore[Literal["linear", "model"]], Field(min_length=1)]
+
+
+class PlusSettings(CrossFitted):
+    teachers: Models = ("linear",)
+    """`linear`, the config's `model`, or both, which are then blended."""
+    students: Models = ("model", "linear")
+    """Likewise. Each student is an arm, with a control of its own."""
+    folds: int = Field(5, ge=2, le=20)
+    """Each teacher is trained this many times, each time without a share of the patients."""
+    stages: OneOrMore[Annotated[int, Field(ge=2, le=1000)]] = (2, 4)
+    """Further teachers read these multiples of the early window, if a privileged one is longer."""
+
+    @property
+    def lesson(self) -> CrossFitted:
+        return CrossFitted(**self.model_dump(include=set(CrossFitted.model_fields)))
+
+    def windows(self, early: Window, privileged: Sequence[Window]) -> tuple[Window, ...]:
+        """What the teachers read, shortest first."""
+        stages = [
+            window
+            for stage in self.stages
+            if (window := early.times(stage)).size < privileged[-1].size
+        ]
+        return tuple(sorted(dict.fromkeys([*stages, *privileged]), key=lambda window: window.size))

@@ -1,0 +1,63 @@
+"""Soft labels from teachers that never trained on the case, nor on any case of its patient.
+
+A teacher repeats the labels that it has memorised, so its answers on its own training cases teach
+little. Its answers on held-out cases say what the later text really supports.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy.special import softmax
+
+from lupiet_mlflow.evaluation.calibration import Calibration
+from lupiet_mlflow.training.job import Job
+from lupiet_mlflow.training.lessons import Examples, Lesson
+from lupiet_mlflow.training.result import Result
+
+
+class CrossFitted(Lesson):
+    search_space: ClassVar[dict[str, Any]] = {
+        "tau": {"low": 1, "high": 5, "log": True},
+        "alpha": {"low": 0.5, "high": 1},
+    }
+
+    tau: float = Field(2.0, gt=0)
+    """Draws each teacher's calibrated logits towards their mean over the cases, by this factor."""
+    alpha: float = Field(0.9, ge=0, le=1)
+    """The weight of the teachers, against that of the label."""
+    unlabelled: bool = True
+    """Also trains on the cases that have no label, as the teachers label them."""
+
+    def examples(self, job: Job, teachers: Sequence[Result]) -> Examples:
+        task, labelled = job.task, len(job.rows)
+        rows = np.r_[job.rows, task.rows["unlabelled"][: None if self.unlabelled else 0]]
+        families = defaultdict(list)
+        for teacher in teachers:
+            families[teacher.job.window, teacher.job.model].append(teacher)
+        logits = [held_out_logits(family, rows) for family in families.values()]
+        targets = np.mean(
+            [softmax(x.mean(0) + (x - x.mean(0)) / self.tau, axis=1) for x in logits], axis=0
+        )
+        # The label's share shrinks with tau as the teachers' contrast does, which keeps their ratio.
+        own = (1 - self.alpha) / (1 - self.alpha + self.alpha * self.tau)
+        targets[:labelled] += own * (
+            np.eye(task.outputs)[task.labels[job.rows]] - targets[:labelled]
+        )
+        return Examples(rows, (targets.astype(np.float32),))
+
+
+def held_out_logits(folds: Sequence[Result], rows: np.ndarray) -> np.ndarray:
+    """For each row, the mean calibrated logits of the teachers that do not know its patient."""
+    task = folds[0].job.task
+    validation = task.rows["validation"]
+    total, count = np.zeros((len(rows), task.outputs)), np.zeros((len(rows), 1))
+    for teacher in folds:
+        stranger = ~np.isin(task.people[rows], task.people[teacher.job.rows])
+        calibration = Calibration.fit(teacher.logits(validation), task.labels[validation])
+        logits = calibration.adjusted(teacher.logits(rows[stranger]))
+        total[stranger] += logits - logits.mean(axis=1, keepdims=True)
+        count[stranger] += 1
+    return total / count
