@@ -4,6 +4,7 @@ They are the benchmarks' baseline and, with `masked`, the tests' reference. Thei
 the names of ours, so weights pass between the two.
 """
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
@@ -97,3 +98,33 @@ class PlainCNN(nn.Module):
 def copy_weights(ours, plain):
     state = ours.state_dict()
     plain.load_state_dict({n: state[n].reshape(v.shape) for n, v in plain.state_dict().items()})
+
+
+def plain_epoch(network, optimizer, sequences, labels, training, teacher=None):
+    """`teacher` is a network and its own input, which a plain loop runs again at every step."""
+    device = next(network.parameters()).device
+    for rows in torch.from_numpy(np.random.default_rng([0, 1]).permutation(len(sequences))).split(
+        training.batch_size
+    ):
+        with torch.autocast(device.type, torch.bfloat16, enabled=training.precision == "bfloat16"):
+            logits = network(*plain_batch(sequences, rows.numpy(), device)).float()
+            loss = nn.functional.cross_entropy(
+                logits, torch.as_tensor(labels[rows.numpy()], device=device)
+            )
+            if teacher:
+                with torch.no_grad():
+                    soft = teacher[0].eval()(*plain_batch(teacher[1], rows.numpy(), device)).float()
+                loss += nn.functional.kl_div(
+                    soft.log_softmax(1), logits.softmax(1), reduction="batchmean"
+                )
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    return loss.item()
+
+
+def plain_batch(sequences, rows, device="cpu"):
+    chosen = sequences.select(rows)
+    return (
+        part.to(device) for part in padded(np.split(chosen.values(), chosen.lengths.cumsum()[:-1]))
+    )

@@ -15,9 +15,22 @@ from lupiet_mlflow.data.windows import parse_window
 ROOT = Path(__file__).parents[1]
 START = datetime(2030, 1, 13, 8)
 NAME, CASE_ID, PATIENT_ID = "Zebulon Quackenbush", "stay-7731", "patient-4417"
-FILLER = (
-    ["pain", "fever", "cough", "rest", "fluids", "walking", "sleep", "diet", "family", "plan", "labs", "chest", "wound", "oxygen"]
-)
+FILLER = [
+    "pain",
+    "fever",
+    "cough",
+    "rest",
+    "fluids",
+    "walking",
+    "sleep",
+    "diet",
+    "family",
+    "plan",
+    "labs",
+    "chest",
+    "wound",
+    "oxygen",
+]
 TINY = {
     "model": {"embedding_dim": 8, "filters": 8, "kernel_sizes": [3]},
     "training": {"epochs": 4, "learning_rate": 0.02, "batch_size": 32},

@@ -2,6 +2,8 @@ import os
 
 # Tests run side by side, and small networks gain nothing from a second thread.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Keeps the test cluster on loopback, on every system.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
 import shutil
 from contextlib import contextmanager

@@ -19,11 +19,13 @@ from lupiet_mlflow.inference.predictor import SPEC_FILE, Cases, Predictor, Spec
 from lupiet_mlflow.models import AnyArchitecture
 from lupiet_mlflow.models.document_lstm import DocumentLSTM
 from lupiet_mlflow.models.network import Network
+from lupiet_mlflow.models.transformer import FineTuned
 from lupiet_mlflow.text.embeddings import Embedder
+from lupiet_mlflow.text.subwords import Subwords
 from lupiet_mlflow.text.transformer import Transformer
 from lupiet_mlflow.text.vocabulary import Vocabulary
 
-Reader = Vocabulary | Embedder
+Reader = Vocabulary | Subwords | Embedder
 """What turns a model's text into its input."""
 _ENCODER = "encoder"
 
@@ -68,15 +70,19 @@ class Classifier(Predictor):
 
     @cached_property
     def members(self) -> list[Network]:
-        spec = self.spec
+        spec, model = self.spec, self.spec.model
+        if isinstance(model, FineTuned):
+            model = model.updated(encoder=str(self.folder / _ENCODER))
         return [
-            self.network(spec.model, spec.inputs, len(spec.classes), f"member-{n}")
+            self.network(model, spec.inputs, len(spec.classes), f"member-{n}")
             for n in range(len(spec.calibrations))
         ]
 
     @cached_property
     def reader(self) -> Reader:
         model, own = self.spec.model, self.folder / _ENCODER
+        if isinstance(model, FineTuned):
+            return Subwords(str(own))
         if not isinstance(model, DocumentLSTM):
             return Vocabulary.load(self.folder)
         if (own / SPEC_FILE).exists():

@@ -19,6 +19,7 @@ class CNN(EncoderArchitecture):
 
     layers = ("pool", "hidden", "codes")
     code_vector_gain = 20
+    gains_from_bfloat16 = True
     search_space: ClassVar[dict[str, Any]] = {
         "filters": [256, 512, 1024],
         "kernel_size": [1, 3, 5],

@@ -103,7 +103,7 @@ def concept_tokens(tokens: Tokens, dictionary: Dictionary | None) -> Tokens | No
 def given_concepts(cases: pl.DataFrame) -> pl.Series:
     """An entry for each document. A case's concepts all go with its first."""
     counts = cases["documents"].cast(pl.Int64).to_numpy()
-    empty = pl.repeat("", counts.sum(), dtype=pl.String, eager=True)
+    empty = pl.repeat("", int(counts.sum()), dtype=pl.String, eager=True)
     return empty.scatter(
         (np.cumsum(counts) - counts)[counts > 0], cases["concepts"].fill_null("").filter(counts > 0)
     )

@@ -1,7 +1,6 @@
 """A frozen transformer that gives one vector for each document."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -13,11 +12,10 @@ import numpy as np
 import torch
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.text.embeddings import Embedder
+from lupiet_mlflow.text.hub import copy_files, load_pretrained, model_files, model_folder, positions
 
 BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
-_SMALL_FILES = ["*.json", "*.txt", "*.model", "1_Pooling/config.json"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Transformer(Embedder):
 
     @cached_property
     def key(self) -> str:
-        files = [cache.file_key(path) for path in self._files()]
+        files = [cache.file_key(path) for path in model_files(self.folder)]
         return cache.key(files, self.pooling, self.long_documents)
 
     def embed(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -58,15 +56,7 @@ class Transformer(Embedder):
         return vectors, np.bincount(owners) > 1
 
     def save(self, folder: Path) -> None:
-        for path in self._files():
-            copy = folder / path.relative_to(self.folder)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)
-
-    def _files(self) -> list[Path]:
-        weights = list(self.folder.glob("*.safetensors")) or self.folder.glob("pytorch_model*.bin")
-        small = {path for name in _SMALL_FILES for path in self.folder.glob(name)}
-        return sorted({*weights, *small})
+        copy_files(self.folder, folder)
 
     def _batches(self, ids: list[list[int]], wanted: np.ndarray) -> Iterator[list[int]]:
         """Pieces of exactly equal length, so that nothing is padded."""
@@ -94,10 +84,7 @@ class Transformer(Embedder):
 
     @cached_property
     def _limit(self) -> int:
-        positions = getattr(self._model.config, "max_position_embeddings", 512)
-        # RoBERTa's positions start after its padding id.
-        first = getattr(getattr(self._model, "embeddings", None), "padding_idx", -1) + 1
-        return int(min(self._tokenizer.model_max_length, positions - first))
+        return int(min(self._tokenizer.model_max_length, positions(self._model)))
 
     @property
     def _tokenizer(self) -> Any:
@@ -114,44 +101,3 @@ def _loaded(folder: Path, key: str) -> tuple[Any, Any]:
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
     model = load_pretrained("AutoModel", folder, dtype=torch.float32).to(device).eval()
     return load_pretrained("AutoTokenizer", folder), model
-
-
-def model_folder(name: str) -> Path:
-    """Where a model's files are. A model that has been downloaded before needs no network."""
-    if Path(name).is_dir():
-        return Path(name)
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars
-
-    disable_progress_bars()
-    cause = "no weights"
-    for offline in (True, False):
-        for weights in ("model*.safetensors", "pytorch_model*.bin"):
-            try:
-                patterns = [*_SMALL_FILES, weights]
-                folder = Path(
-                    snapshot_download(name, allow_patterns=patterns, local_files_only=offline)
-                )
-            except Exception as error:  # The hub's client raises many unrelated types.
-                cause = type(error).__name__
-                break
-            if any(folder.glob(weights)):
-                return folder
-    raise ModelError(
-        f"model.encoder: '{name}' is no folder, and the hub has no such model or cannot be reached "
-        f"({cause}). Check the name, or download the model and give its folder."
-    )
-
-
-def load_pretrained(kind: str, folder: Path, **options: Any) -> Any:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        return getattr(transformers, kind).from_pretrained(folder, **options)
-    except (OSError, ValueError, KeyError) as error:
-        raise ModelError(
-            f"model.encoder: {folder} does not hold a whole transformers model with its tokenizer "
-            f"({type(error).__name__}). Save both with save_pretrained."
-        ) from None

@@ -48,10 +48,8 @@ class Vocabulary:
     def encode(self, texts: pl.Series, counts: np.ndarray, limit: int | None) -> Sequences:
         """The input for some cases, of which each has `counts` of the texts."""
         words = split_words(texts)
-        bounds = np.cumsum(np.r_[0, words.lengths])[np.cumsum(np.r_[0, counts])]
-        return Sequences(
-            words.ids + 1, self.ids([UNKNOWN, *words.distinct]), bounds[:-1], bounds[1:], limit
-        )
+        table = self.ids([UNKNOWN, *words.distinct])
+        return Sequences.of_documents(words.ids + 1, table, words.lengths, counts, limit)
 
     def save(self, folder: Path) -> None:
         (folder / "vocabulary.json").write_text(json.dumps(self.words))

@@ -11,10 +11,11 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 from scipy.special import softmax
+from torch import Tensor
 
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.lessons import Examples, Lesson
+from lupiet_mlflow.training.lessons import Examples, Lesson, cross_entropy
 from lupiet_mlflow.training.result import Result
 
 
@@ -46,7 +47,10 @@ class CrossFitted(Lesson):
         targets[:labelled] += own * (
             np.eye(task.outputs)[task.labels[job.rows]] - targets[:labelled]
         )
-        return Examples(rows, (targets.astype(np.float32),))
+        return Examples(rows, (targets.astype(np.float32),), self.loss)
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return cross_entropy(logits / self.tau, targets)
 
 
 def held_out_logits(folds: Sequence[Result], rows: np.ndarray) -> np.ndarray:

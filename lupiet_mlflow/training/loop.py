@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from lupiet_mlflow.models.network import Batch, Network
+from lupiet_mlflow.models.embedding import FULL_SIZE_TOKENS
+from lupiet_mlflow.models.network import Architecture, Batch, Network
 from lupiet_mlflow.settings import Settings
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.training.lessons import Examples
@@ -33,16 +34,24 @@ class TrainingSettings(Settings):
     optimizer: Literal["adam", "adamw", "rmsprop", "adadelta"] = "adam"
     """As in PyTorch."""
     precision: Literal["float32", "bfloat16"] = "float32"
-    """Of training's matrix products. Scoring is always in float32."""
+    """Of training's matrix products; scoring is always in float32. A convolutional model with 5
+    million training tokens or more defaults to bfloat16, on hardware that has it."""
 
-    def suited_to(self, cases: int, tokens: int) -> Self:
-        """With the settings that the user left open fitted to the size of the training set."""
-        short = tokens < 200 * cases
-        return (
-            self.with_defaults(batch_size=64 if cases > 8000 else 32)
-            if short and cases > 2000
-            else self
-        )
+    def suited_to(self, model: Architecture, cases: int, tokens: int) -> Self:
+        """With the settings that the user left open fitted to the model and the training set."""
+        defaults: dict[str, Any] = {}
+        if tokens < 200 * cases and cases > 2000:
+            defaults["batch_size"] = 64 if cases > 8000 else 32
+        if tokens >= FULL_SIZE_TOKENS and model.gains_from_bfloat16 and has_bfloat16():
+            defaults["precision"] = "bfloat16"
+        return self.with_defaults(**defaults | model.training_defaults)
+
+
+def has_bfloat16() -> bool:
+    """In hardware. Where it is emulated, it is slower than float32."""
+    if torch.cuda.is_available():
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
 
 @dataclass

@@ -1,10 +1,12 @@
 """Slots on a Ray cluster. Jobs and their results pass through the cache, which the nodes share."""
 
 import logging
+import socket
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.errors import ConfigError, LupietError, TrainingError
@@ -19,6 +21,9 @@ except ImportError:
 def ray_slots(address: str, count: int | None, threads: int) -> list[Slot]:
     """`count` slots or, by default, one for each GPU of the cluster, or for each `threads` cores."""
     try:
+        # Ray itself would retry a wrong address for many minutes.
+        if port := (parts := urlsplit(address if "://" in address else f"//{address}")).port:
+            socket.create_connection((parts.hostname, port), timeout=10).close()
         ray.init(
             address, ignore_reinit_error=True, logging_level=logging.ERROR, log_to_driver=False
         )

@@ -66,7 +66,11 @@ class Space:
         """The given space, or else the sections' own. Every choice and bound is checked."""
         if given is None:
             given = {
-                name: d for section in sections.values() for name, d in section.search_space.items()
+                name: d
+                for section in reversed(
+                    list(sections.values())
+                )  # A model's ranges come last, and win.
+                for name, d in section.search_space.items()
             }
         if not given:
             raise ConfigError(f"search.{target}_space is empty. List a setting, or remove the key.")

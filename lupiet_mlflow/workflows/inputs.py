@@ -16,6 +16,7 @@ from lupiet_mlflow.models.embedding import WordArchitecture
 from lupiet_mlflow.models.network import Architecture
 from lupiet_mlflow.text.embeddings import Embedder, embed_documents
 from lupiet_mlflow.text.sequences import Sequences
+from lupiet_mlflow.text.subwords import Subwords
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.text.vectors import read_vectors
 from lupiet_mlflow.text.vocabulary import Vocabulary, VocabularySettings, fit_vocabulary
@@ -81,6 +82,16 @@ def from_encoder(tokens: Tokens, encoder: Encoder, windows: Sequence[Window]) ->
         encoder.key, reading.inputs.size, reading.inputs.windows, weights=encoder.weights
     )
     return Reading(inputs, reading.reader)
+
+
+def subwords(data: PreparedData, reader: Subwords, windows: Sequence[Window]) -> Reading:
+    with terminal.progress("Splitting the text into subwords"):
+        tokens = reader.tokenise(data)
+    sequences = {
+        str(window): Sequences(tokens.ids, reader.table, *tokens.spans(window))
+        for window in windows
+    }
+    return Reading(Inputs(reader.key, len(reader.table), sequences), reader)
 
 
 def documents(

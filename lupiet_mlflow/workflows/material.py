@@ -19,6 +19,8 @@ from lupiet_mlflow.inference.classifier import Reader
 from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.models.document_lstm import DocumentLSTM
 from lupiet_mlflow.models.network import Architecture
+from lupiet_mlflow.models.transformer import FineTuned
+from lupiet_mlflow.text.subwords import Subwords
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.text.transformer import Transformer
 from lupiet_mlflow.tracking.fetching import is_model_uri
@@ -84,7 +86,7 @@ class Material:
             classes=classes,
             settings=settings.updated(
                 model=model.suited_to(size),
-                training=settings.training.suited_to(len(training), size),
+                training=settings.training.suited_to(model, len(training), size),
                 metric=task.metric,
             ),
             readers={reads: reading.reader for reads, reading in readings.items()},
@@ -130,6 +132,8 @@ def _model_input(
     if isinstance(model, DocumentLSTM):
         transformer = Transformer(model.encoder, model.pooling, model.long_documents)
         return model, inputs.documents(data, transformer, windows, executor), None
+    if isinstance(model, FineTuned):
+        return model, inputs.subwords(data, Subwords(model.encoder), windows), None
     reading, sized = inputs.with_vectors(bag, settings.vocabulary, model)
     return sized, reading, None
 

@@ -181,7 +181,10 @@ def _first_job(
     reading, model = inputs.with_vectors(
         inputs.words(tokens, vocabulary, [whole]), settings.vocabulary, settings.model
     )
-    settings = settings.updated(model=model.suited_to(size))
+    settings = settings.updated(
+        model=model.suited_to(size),
+        training=settings.training.suited_to(model, len(rows["train"]), size),
+    )
     if not truth[rows["validation"]].any():
         raise DataError(
             "No validation case has one of the codes. Add cases, or raise data.splits.validation."

@@ -7,7 +7,7 @@ from lupiet_mlflow.data.code_targets import has_codes
 from lupiet_mlflow.data.columns import LABEL_PREFIX
 from lupiet_mlflow.data.labels import numbered_as
 from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.errors import DataError, ModelError
 from lupiet_mlflow.evaluation.evidence import ClassEvidence, CodeEvidence, Evidence, LabelEvidence
 from lupiet_mlflow.evaluation.metrics import decide
 from lupiet_mlflow.inference.classifier import Classifier
@@ -74,7 +74,7 @@ def _numbered(
         )
     numbers, classes = numbered_as(cases[column], known)
     if np.mean(numbers >= len(known)) > (0 if closed else 0.5):
-        raise DataError(
+        raise ModelError(
             f"The data has other classes than the model. The model's for '{name}' are {', '.join(known[:6])}, "
             f"and the data also has {', '.join(classes[len(known) :][:6])}. Use the same label."
         )

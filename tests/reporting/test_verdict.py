@@ -1,0 +1,45 @@
+import pytest
+
+from benchmarks.false_claims import claim_rate, simulated_study
+from lupiet_mlflow.reporting.tables import TextTable
+from lupiet_mlflow.reporting.verdict import Verdict
+
+
+def verdict(**settings):
+    return Verdict(*simulated_study(seed=0, **settings), "24h")
+
+
+@pytest.mark.parametrize(
+    "settings", [{"patients": 18, "cases": 400}, {"patients": 40, "cases": 200, "seed_noise": 1.5}]
+)
+def test_with_no_true_gain_one_is_claimed_at_most_5_percent_of_the_time(settings):
+    assert claim_rate(100, **settings) <= 0.05
+
+
+def test_a_true_gain_is_found_and_one_that_self_distillation_shares_is_not_credited():
+    assert verdict(gains={"lupiet": 1}).headline().startswith("Later text helped.")
+    shared = verdict(gains={"lupiet": 1, "self_distillation": 1})
+    assert shared.headline().startswith(
+        "A gain over the baseline, but no detectable gain that is due to later text."
+    )
+    assert verdict().headline().startswith("No detectable gain")
+
+
+@pytest.mark.parametrize(
+    ("settings", "diagnosis"),
+    [
+        ({"gains": {"teacher": 0}}, "not detectably better than the baseline"),
+        ({"gains": {"teacher": 6}}, "give the outcome away"),
+        ({"nothing_more": 0.8}, "mostly see the same text: in 80%"),
+        ({"cases": 60, "patients": 60}, "Too few positives"),
+    ],
+)
+def test_each_diagnosis(settings, diagnosis):
+    assert verdict().cautions() == []
+    assert any(diagnosis in caution for caution in verdict(**settings).cautions())
+
+
+def test_users_text_stays_text_in_latex():
+    latex = TextTable("50% #1", ["a_b"], [[r"\input{x} & $"]]).latex()
+    assert r"\textbackslash{}input\{x\} \& \$ \\" in latex
+    assert r"\caption{50\% \#1.}" in latex

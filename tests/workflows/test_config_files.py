@@ -1,0 +1,113 @@
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import lupiet_mlflow as lupiet
+from lupiet_mlflow.errors import ConfigError
+from lupiet_mlflow.workflows.config_files import parse_overrides, read_config
+from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
+from tests.cohorts import cohort
+
+CONFIG = "name: 007\ndata:\n  documents: notes.csv\n  positive: no\nwindow: 3/10\nprivileged: all\ntraining:\n"
+
+
+def read(tmp_path, text, overrides=""):
+    (tmp_path / "study.yaml").write_bytes(text.encode())
+    return read_config(tmp_path / "study.yaml", overrides).checked(StudyConfig)
+
+
+def test_values_stay_as_typed_and_paths_start_from_the_file(tmp_path):
+    config = read(tmp_path, "\ufeff" + CONFIG.replace("\n", "\r\n"), "training.learning_rate=1e-4")
+    assert (config.name, config.data.positive, config.training.learning_rate) == ("007", "no", 1e-4)
+    assert config.data.documents == tmp_path / "notes.csv"
+
+
+def test_an_override_runs_up_to_the_next_key():
+    parsed = parse_overrides(
+        ["window=2 docs privileged=[5 docs, all]  seeds = 3", "model={type: dan}"]
+    )
+    assert parsed == {
+        "window": "2 docs",
+        "privileged": ["5 docs", "all"],
+        "seeds": "3",
+        "model": {"type": "dan"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CONFIG + "  epoch: 3\n", "training: unknown key 'epoch'. Did you mean 'epochs'"),
+        (CONFIG + "seeds: many\n", "seeds: it should be a valid integer.* It is 'many'"),
+        (CONFIG + "model: {type: multirescn}\n", "model.type: .*Did you mean 'multirescnn'"),
+        (CONFIG + "methods: [lupeit]\n", "Did you mean 'lupiet'"),
+        (CONFIG + "window: 24h\n", "line 8: .*'window' is given twice"),
+        (CONFIG + "\tepochs: 3\n", "line 8: .*Indent with spaces"),
+        (CONFIG.replace("privileged: all\n", ""), "the key 'privileged' is missing"),
+        (CONFIG.replace("all", "3d"), "3/10 and 3d are of different kinds"),
+        (CONFIG.replace("007", "a/b"), "name: 'a/b' must be"),
+        (
+            CONFIG + "search: {model_space: {dropout: {low: 0.5, high: 0.2}}}\n",
+            "dropout: the range from 0.5 to 0.2 is empty",
+        ),
+        (CONFIG + "seeds: !!python/object/apply:os.getcwd []\n", "not valid YAML"),
+        ("- a list\n", "is not a config"),
+    ],
+    ids=lambda value: value[-25:],
+)
+def test_a_bad_config_gets_the_file_the_key_and_the_fix(tmp_path, text, message):
+    with pytest.raises(ConfigError, match=f"study.yaml.*{message}"):
+        read(tmp_path, text)
+
+
+KEYS = st.sampled_from(
+    [
+        *StudyConfig.model_fields,
+        "data.source",
+        "data.cases",
+        "model.type",
+        "search.model_space.filters",
+        "seeds.x",
+    ]
+)
+VALUES = (
+    st.text("[]{}:,'\"!&*-~ 01.ehd/", max_size=12)
+    | st.text(max_size=6)
+    | st.sampled_from(["tables", "null", "{low: 1}", "[[]]", "1e999"])
+)
+
+
+@settings(max_examples=400)
+@given(st.lists(st.tuples(KEYS, VALUES).map("=".join) | VALUES, max_size=3).map(" ".join))
+def test_any_override_is_taken_or_refused_with_a_message(text):
+    try:
+        config = read_config(DEMO, text).checked(StudyConfig)
+    except ConfigError:
+        return
+    assert config.window[0].size < config.privileged[0].size
+
+
+def test_init_writes_a_config_that_prepares(client, tmp_path):
+    notes, stays = cohort()
+    notes.rename({"case_id": "HADM_ID", "time": "Chart Time", "text": "Narrative"}).write_csv(
+        "notes: 2030.csv", separator=";"
+    )
+    stays = stays.drop("split", "ward").with_columns(sex=pl.lit("f"))
+    stays.rename(
+        {"case_id": "hadm_id", "group": "MRN", "start": "admitted_at", "label": "died"}
+    ).write_parquet("stays.parquet")
+
+    guessed = lupiet.init(["stays.parquet", "notes: 2030.csv"])["columns"]
+
+    assert guessed == {
+        "case_id": "HADM_ID",
+        "group": "MRN",
+        "start": "admitted_at",
+        "time": "Chart Time",
+        "label": "died",
+        "text": "Narrative",
+    }
+    assert sum(lupiet.prepare("study.yaml").cases.values()) == 160
+    with pytest.raises(ConfigError, match="exists already"):
+        lupiet.init(["stays.parquet"])
