@@ -7,6 +7,7 @@ dependencies:
   - pip
   - pip:
       - accelerate==1.16.0
+      - ahocorasick-rs==1.0.3
       - datasets==5.2.0
       - fastexcel==0.22.0
       - filelock==4.7.0
@@ -19,6 +20,7 @@ dependencies:
       - optuna==5.1.0
       - platformdirs==4.16.0
       - polars==2.2.0
+      - psutil==7.2.2
       - pyarrow==26.0.1
       - pydantic==2.14.4
       - pyyaml==6.0.5

@@ -8,6 +8,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    GetJsonSchemaHandler,
     ValidationInfo,
     model_validator,
 )
@@ -58,10 +59,20 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+class _ListOrValue:
+    """Makes editors' JSON Schema take one value in place of a list, as the settings do."""
+
+    def __get_pydantic_json_schema__(
+        self, core: Any, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        listed = handler(core)
+        return {"anyOf": [listed, listed.get("items", {})]}
+
+
 T = TypeVar("T")
 ConfigPath = Annotated[Path, AfterValidator(from_config_folder)]
 FolderOrName = Annotated[str, AfterValidator(_folder_or_name)]
-OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list), _ListOrValue()]
 
 
 def default_kind(key: str, kind: str) -> BeforeValidator:

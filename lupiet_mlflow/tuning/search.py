@@ -4,6 +4,7 @@ A search is therefore a function of its trainings alone. Those are cached, so ru
 replays it, and resuming or extending it trains only what is new, whatever the number of workers.
 """
 
+import os
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ from optuna.distributions import (
 from optuna.trial import TrialState
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.errors import TrainingError
+from lupiet_mlflow.errors import TrackingError, TrainingError
 from lupiet_mlflow.evaluation.metrics import merit
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.job import Job
@@ -120,6 +121,26 @@ class Search:
                 )
             )
         return optuna.importance.get_param_importances(study)
+
+    def export(self, name: str) -> None:
+        """Adds the trials to any Optuna database in `LUPIET_OPTUNA_STORAGE`, for Optuna's own tools."""
+        if not (url := os.environ.get("LUPIET_OPTUNA_STORAGE")):
+            return
+        try:
+            stored = optuna.create_study(
+                storage=url,
+                study_name=f"{name} {self.key[:8]}",
+                direction=self.study.direction,
+                load_if_exists=True,
+            )
+            stored.add_trials(self.study.trials[len(stored.trials) :])
+        except (
+            Exception
+        ) as error:  # Each database driver has its own types, and may quote the password.
+            raise TrackingError(
+                f"The database in LUPIET_OPTUNA_STORAGE failed ({type(error).__name__}). Check the "
+                "address and the login. The trials are kept, so the same command resumes."
+            ) from None
 
     def _ask(self, number: int) -> tuple[optuna.Trial, Trial]:
         # Neighbouring seeds give Optuna's generator nearly the same first draws.

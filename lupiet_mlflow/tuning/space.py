@@ -22,9 +22,13 @@ _FIXED = {"type", "encoder", "pooling", "long_documents"}
 
 class Range(Settings):
     low: float
+    """The least value."""
     high: float
+    """The greatest value."""
     log: bool = False
+    """Samples on a log scale."""
     step: float | None = Field(None, gt=0)
+    """The distance between values. Without it, a grid takes three."""
 
     @model_validator(mode="after")
     def _has_values(self) -> Self:

@@ -38,6 +38,7 @@ def log_trials(
     with terminal.progress(f"Searching {name}") as on_progress:
         for trial in search.run(executor, on_progress):
             _log_trial(run, search, trial, name, tags)
+    search.export(f"{run.inherited['lupiet.name']} {name}")
     trials = tuple(
         TrialRecord(
             number=t.number,

@@ -1,0 +1,13 @@
+import random
+
+from benchmarks import faults
+
+
+def test_a_study_that_is_killed_and_resumed_equals_one_left_alone():
+    expected, seconds = faults.uninterrupted()
+
+    found, kills = faults.interrupted(random.Random(1), most_kills=3, seconds=0.5 * seconds)
+
+    assert kills > 0
+    assert expected["running"] == []
+    assert found == expected

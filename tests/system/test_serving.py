@@ -1,0 +1,90 @@
+"""A real `mlflow models serve`."""
+
+import os
+import sys
+from pathlib import Path
+
+import mlflow
+import polars as pl
+import pytest
+import requests
+
+import lupiet_mlflow as lupiet
+from tests.cohorts import NAME, cohort, request, write_study
+from tests.processes import MLFLOW, free_port, listening
+
+ROWS = request(*cohort(2, seed=5)).assign(case_id=["007"] * 4 + ["7"] * 4).astype(str)
+
+
+@pytest.fixture(scope="module")
+def served(workplace, tmp_path_factory):
+    """The address, and the probabilities that the model gives `ROWS` in Python."""
+    folder, port = tmp_path_factory.mktemp("served"), free_port()
+    with workplace(folder):
+        uri = lupiet.study(write_study(folder)).model_uri
+        expected = mlflow.pyfunc.load_model(uri).predict(ROWS).probability.tolist()
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        command = [*MLFLOW, "models", "serve", "-m", uri, "--env-manager", "local", "--port", port]
+        with listening(port, *command, env=os.environ | {"PATH": path}) as address:
+            yield f"{address}/invocations", expected
+
+
+def post(served, rows, **body):
+    return requests.post(served[0], json={"dataframe_records": rows.to_dict("records"), **body})
+
+
+def zoned(column):
+    times = (
+        pl.Series(ROWS[column])
+        .str.to_datetime(time_zone="UTC")
+        .dt.convert_time_zone("Asia/Kolkata")
+    )
+    return times.dt.strftime("%FT%T%:z").to_list()
+
+
+@pytest.mark.parametrize(
+    "send",
+    [
+        lambda served: post(served, ROWS),
+        lambda served: post(served, ROWS.assign(case_id=[1] * 4 + [2] * 4, unused="x")),
+        lambda served: post(served, ROWS.assign(time=zoned("time"), start=zoned("start"))),
+        lambda served: requests.post(
+            served[0], ROWS.to_csv(index=False), headers={"Content-Type": "text/csv"}
+        ),
+    ],
+    ids=["json", "numeric ids", "zoned times", "csv"],
+)
+def test_each_form_of_a_request_gets_the_same_answer(served, send):
+    answers = send(served).json()["predictions"]
+    assert [answer["probability"] for answer in answers] == pytest.approx(served[1])
+
+
+def test_an_empty_window_is_null_with_a_reason(served):
+    empty, scored = post(served, ROWS[2:], params={"as_of": "2030-01-14 21:00"}).json()[
+        "predictions"
+    ]
+    assert empty == {
+        "case_id": "007",
+        "prediction": None,
+        "probability": None,
+        "reason": "no text in window 24h",
+        "window_open": False,
+    }
+    assert scored["window_open"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (ROWS.drop(columns="start"), "no column 'start'"),
+        (ROWS.assign(time=NAME), "row 1 (and 7 more): column 'time' is not a date"),
+        (ROWS.assign(time=zoned("time")), "times with a zone"),
+        (ROWS.assign(case_id=None), "column 'case_id' is empty"),
+    ],
+    ids=["column", "time", "zones", "id"],
+)
+def test_bad_content_gets_a_400_that_names_the_cause_and_not_the_note(served, rows, cause):
+    response = post(served, rows.assign(text=f"Seen: {NAME}"))
+    assert response.status_code == 400
+    assert cause in response.json()["message"]
+    assert NAME not in response.text
