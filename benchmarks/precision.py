@@ -1,4 +1,4 @@
-"""Test AUROC over seeds in float32 and in bfloat16, at the papers' widths, on two real corpora."""
+"""Test AUROC over seeds in float32 and in bfloat16, of the full-size MultiResCNN, on two real corpora."""
 
 import numpy as np
 from scipy import stats
@@ -9,12 +9,9 @@ from lupiet_mlflow.evaluation.metrics import measure
 from lupiet_mlflow.training.resources import Resources
 from lupiet_mlflow.training.result import Result
 
-MODELS = [
-    {"type": "multirescnn", "embedding_dim": 200, "filters": 256, "kernel_sizes": [3, 5, 7]},
-    {"type": "cnn", "kernel_size": 5},
-]
+MODEL = {"embedding_dim": 200, "filters": 256, "kernel_sizes": [3, 5, 7]}
 TRAINING = {"epochs": 3}
-CASES, SEEDS = 1200, 4
+CASES, SEEDS = 1200, 5
 
 
 def main():
@@ -23,39 +20,36 @@ def main():
     rows = []
     with scratch(), Resources().executor(small=False, several=True) as executor:
         for name, window in (("star", "60s"), ("mts_dialog", "2 docs")):
-            for model in MODELS:
-                scores = []
-                for precision in ("float32", "bfloat16"):
-                    training = TRAINING | {"precision": precision}
-                    plan = plan_of(
-                        data=corpus(name),
-                        window=window,
-                        privileged="all",
-                        model=model,
-                        training=training,
-                        metric="auroc",
-                    )
-                    test = plan.task.rows["test"]
-                    executor.submit(
-                        jobs := plan.baseline()
-                        .on_share(min(1, CASES / len(plan.task.rows["train"])))
-                        .jobs(SEEDS)
-                    )
-                    logits = [
-                        Result(job).logits(test) for job in jobs if list(executor.follow(job))
-                    ]
-                    scores.append(
-                        [
-                            measure("auroc", plan.task.labels[test], softmax(x, axis=1), 0.5)
-                            for x in logits
-                        ]
-                    )
-                low, high = stats.ttest_rel(scores[1], scores[0]).confidence_interval()
-                rows.append(
+            scores = []
+            for precision in ("float32", "bfloat16"):
+                training = TRAINING | {"precision": precision}
+                plan = plan_of(
+                    data=corpus(name),
+                    window=window,
+                    privileged="all",
+                    model=MODEL,
+                    training=training,
+                    metric="auroc",
+                )
+                test = plan.task.rows["test"]
+                executor.submit(
+                    jobs := plan.baseline()
+                    .on_share(min(1, CASES / len(plan.task.rows["train"])))
+                    .jobs(SEEDS)
+                )
+                logits = [Result(job).logits(test) for job in jobs if list(executor.follow(job))]
+                scores.append(
                     [
-                        f"{name}, {model['type']}",
-                        *(f"{np.mean(s):.3f} ({np.std(s, ddof=1):.3f})" for s in scores),
-                        f"{low:+.3f} to {high:+.3f}",
+                        measure("auroc", plan.task.labels[test], softmax(x, axis=1), 0.5)
+                        for x in logits
                     ]
                 )
+            low, high = stats.ttest_rel(scores[1], scores[0]).confidence_interval()
+            rows.append(
+                [
+                    name,
+                    *(f"{np.mean(s):.3f} ({np.std(s, ddof=1):.3f})" for s in scores),
+                    f"{low:+.3f} to {high:+.3f}",
+                ]
+            )
     show(f"Test AUROC over {SEEDS} seeds", ["", "float32", "bfloat16", "difference (95%)"], rows)

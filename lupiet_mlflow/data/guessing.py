@@ -96,7 +96,8 @@ def guess_columns(documents: Sample, cases: Sample | None) -> dict[str, str]:
 
 def _by_values(documents: Sample, cases: Sample | None, found: dict[str, str]) -> dict[str, str]:
     """The roles that must be filled, where no name gave them away."""
-    listing, guesses = cases or documents, {}
+    listing = cases or documents
+    guesses: dict[str, str] = {}
 
     def free(table: Sample) -> list[str]:
         return [

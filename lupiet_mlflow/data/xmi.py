@@ -19,7 +19,8 @@ def xmi_files(folder: Path) -> list[Path]:
 
 def with_xmi_concepts(cases: pl.DataFrame, folder: Path) -> pl.DataFrame:
     """Adds `concepts`. A file is named after its case, or lies in a folder that is."""
-    known, concepts = set(cases["case_id"]), defaultdict(list)
+    known = set(cases["case_id"])
+    concepts: dict[str, list[str]] = defaultdict(list)
     for place, path in enumerate(xmi_files(folder), 1):
         names = (path.stem, path.stem.removesuffix(".txt"), path.parent.name)
         if case := next((name for name in names if name in known), None):

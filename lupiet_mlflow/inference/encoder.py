@@ -50,7 +50,7 @@ class Encoder(Predictor, Embedder):
 
     def features(self, cases: Cases, layer: Layer) -> np.ndarray:
         if cases.frame.is_empty():
-            hidden = self.encoder.get_submodule("hidden")
+            hidden: Any = self.encoder.hidden
             widths = {
                 "pool": hidden.in_features,
                 "hidden": hidden.out_features,

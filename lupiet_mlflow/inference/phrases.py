@@ -25,7 +25,7 @@ def driving_phrases(
     ]
 
     def without(groups: Sequence[np.ndarray]) -> np.ndarray:
-        variants = []
+        variants: list[str] = []
         for group in groups:
             documents: list[list[str]] = [[] for _ in texts]
             gone = set(group.tolist())

@@ -70,7 +70,7 @@ class Predictor(ABC):
                     Cases(batch.filter(has_text), spool.texts(documents)), **options
                 )
                 places = batch.select(pl.when(has_text).then(has_text.cum_sum() - 1)).to_series()
-                notes = {
+                notes: dict[str, pl.Expr] = {
                     "reason": pl.when(~has_text).then(
                         pl.lit(f"no text in window {self.spec.window}")
                     )

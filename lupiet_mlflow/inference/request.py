@@ -72,9 +72,9 @@ def read_request(
             f"matches no case in {listing.source}. Add the case, or remove its documents.",
         )
         cases = listed.join(cases.drop(ROW), on="case_id", how="left", maintain_order="left")
-    moments = every.group_by("case_id").agg(pl.max(AS_OF))
+    latest = every.group_by("case_id").agg(pl.max(AS_OF))
     cases = reader.with_start(cases, (listing or table).source).join(
-        moments, on="case_id", how="left", maintain_order="left"
+        latest, on="case_id", how="left", maintain_order="left"
     )
     if "time" in found.columns:
         readable = (pl.col("time") <= pl.col(AS_OF)).fill_null(True)

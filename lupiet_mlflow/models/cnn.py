@@ -19,7 +19,6 @@ class CNN(EncoderArchitecture):
 
     layers = ("pool", "hidden", "codes")
     code_vector_gain = 20
-    gains_from_bfloat16 = True
     search_space: ClassVar[dict[str, Any]] = {
         "filters": [256, 512, 1024],
         "kernel_size": [1, 3, 5],
@@ -57,6 +56,7 @@ class _Network(EncoderNetwork):
     def pool(self, batch: Batch) -> Tensor:
         lookup = Lookup(batch, self.convolution.kernel_size[0] // 2)
         embedded = self.embed(batch.tensor(lookup.words))
+        assert self.convolution.bias is not None
         return (
             convolve_and_pool(embedded, self.convolution.weight, lookup) + self.convolution.bias
         ).relu()

@@ -65,4 +65,4 @@ class _Network(Network):
         vectors = self.dropout((batch.tensor(batch.values) - self.mean) / self.spread)
         cases = list(vectors.split(batch.lengths.tolist()))
         _, (last, _) = self.lstm(pack_sequence(cases, enforce_sorted=False))
-        return self.output(self.dropout(last[-1]))  # type: ignore[no-any-return]
+        return self.output(self.dropout(last[-1]))

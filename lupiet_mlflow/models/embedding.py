@@ -51,4 +51,4 @@ class WordNetwork(Network):
             self.known[torch.from_numpy(training.select(rows).values())] = True
 
     def embed(self, ids: Tensor) -> Tensor:
-        return self.embedding(ids * self.known[ids])  # type: ignore[no-any-return]
+        return self.embedding(ids * self.known[ids])

@@ -31,7 +31,7 @@ def dense(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def tanh(x: Tensor) -> Tensor:
     """On a CPU in float32, PyTorch's sigmoid can be ten times as fast as its tanh."""
-    return _TanhBySigmoid.apply(x) if x.is_cpu else x.tanh()  # type: ignore[no-any-return]
+    return _TanhBySigmoid.apply(x) if x.is_cpu else x.tanh()
 
 
 class _TanhBySigmoid(torch.autograd.Function):

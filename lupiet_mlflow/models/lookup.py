@@ -38,7 +38,7 @@ class Lookup:
         summed = _SumOfRows.apply(
             self.table(embedded, convolution.weight), self, convolution.kernel_size[0]
         )
-        return summed if convolution.bias is None else summed + convolution.bias.to(summed.dtype)  # type: ignore[no-any-return]
+        return summed if convolution.bias is None else summed + convolution.bias.to(summed.dtype)
 
     def readers(self, size: int) -> tuple[np.ndarray, np.ndarray]:
         """The tokens that read each row of the table, row after row, and where each row's begin."""

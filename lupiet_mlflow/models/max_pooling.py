@@ -21,7 +21,7 @@ BLOCKS_AT_ONCE = {"cpu": 128}
 
 def convolve_and_pool(embedded: Tensor, weight: Tensor, lookup: Lookup) -> Tensor:
     """[cases, filters], from the distinct words' embeddings and a [filters, in, size] kernel."""
-    return _ConvolveAndPool.apply(embedded, weight, lookup)  # type: ignore[no-any-return]
+    return _ConvolveAndPool.apply(embedded, weight, lookup)
 
 
 class _ConvolveAndPool(torch.autograd.Function):

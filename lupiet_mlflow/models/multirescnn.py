@@ -71,7 +71,7 @@ class _Network(WordNetwork):
         own = batch.tensor(batch.cases) == cases  # [cases, tokens]
         attention = scores.where(own, -torch.inf).softmax(dim=1)
         with torch.autocast(batch.device.type, enabled=False):
-            return self.output(attention @ states.float())  # type: ignore[no-any-return]
+            return self.output(attention @ states.float())
 
 
 class _Channel(nn.Module):
@@ -104,4 +104,4 @@ class _Block(nn.Module):
         hidden = tanh(self.first_norm(packing.convolve(states, self.first)))
         hidden = self.second_norm(packing.convolve(hidden, self.second))
         shortcut = self.shortcut_norm(dense(states, self.shortcut.weight))
-        return self.dropout(tanh(hidden + shortcut))  # type: ignore[no-any-return]
+        return self.dropout(tanh(hidden + shortcut))

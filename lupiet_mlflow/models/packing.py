@@ -46,7 +46,7 @@ class Packing:
         """[tokens, in] to [tokens, out], each case padded with zeros to keep its length."""
         line = _Spread.apply(rows, self)
         line = convolve_tiles(line, self.tiles, convolution.weight, convolution.bias)
-        return _Gather.apply(line, self)  # type: ignore[no-any-return]
+        return _Gather.apply(line, self)
 
 
 class _Spread(torch.autograd.Function):

@@ -85,4 +85,4 @@ class _Network(Network):
                 0, batch.tensor(np.array(owners)), (states.float() * mask[..., None]).sum(1)
             )
             np.add.at(counts[:, 0], list(owners), lengths)
-        return self.output(self.dropout(sums / batch.tensor(counts)))  # type: ignore[no-any-return]
+        return self.output(self.dropout(sums / batch.tensor(counts)))

@@ -1,6 +1,7 @@
 """The figures of the reports."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import (
@@ -17,7 +18,7 @@ from lupiet_mlflow.reporting.drawing import COLOURS, drawing, svg
 
 Point = tuple[float, float, float]
 """x, a mean, and its standard deviation."""
-_GUIDE = {"color": "#888888", "linestyle": ":", "linewidth": 1}
+_GUIDE: dict[str, Any] = {"color": "#888888", "linestyle": ":", "linewidth": 1}
 _MARKERS = "osD^vP<>"
 
 

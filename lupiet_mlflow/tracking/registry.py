@@ -50,7 +50,7 @@ class RegisteredModel:
         """
         key = cache.key(spec, key)
         found = self.versions().get(key)
-        if found and self.client.get_run(found.run_id).info.lifecycle_stage == "active":
+        if found and self.client.get_run(str(found.run_id)).info.lifecycle_stage == "active":
             return str(found.version)
         with tempfile.TemporaryDirectory() as temporary:
             (folder := Path(temporary, "predictor")).mkdir()

@@ -86,9 +86,9 @@ class Run:
         if uri not in earlier:
             self.inherited["lupiet.source_models"] = ", ".join(filter(None, [*earlier, uri]))
             self.log(tags={"lupiet.source_models": self.inherited["lupiet.source_models"]})
-            if version and version.source.startswith("models:/m-"):
+            if version and (source := str(version.source)).startswith("models:/m-"):
                 self.client.log_inputs(
-                    self.id, models=[LoggedModelInput(version.source.removeprefix("models:/"))]
+                    self.id, models=[LoggedModelInput(source.removeprefix("models:/"))]
                 )
 
     @contextmanager
@@ -171,7 +171,7 @@ class Run:
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Nested settings under dotted names, as text. Empty ones are left out."""
-    flat = {}
+    flat: dict[str, str] = {}
     for name, value in values.items():
         if isinstance(value, Mapping) and not name.endswith(("clude", "space")):
             flat |= flatten(value, f"{prefix}{name}.")

@@ -21,13 +21,13 @@ from lupiet_mlflow.training.result import Result
 
 class CrossFitted(Lesson):
     search_space: ClassVar[dict[str, Any]] = {
-        "tau": {"low": 1, "high": 5, "log": True},
-        "alpha": {"low": 0.5, "high": 1},
+        "tau": {"low": 1, "high": 4, "log": True},
+        "alpha": {"low": 0.7, "high": 1},
     }
 
     tau: float = Field(2.0, gt=0)
-    """Draws each teacher's calibrated logits towards their mean over the cases, by this factor."""
-    alpha: float = Field(0.9, ge=0, le=1)
+    """The temperature that softens the teachers' calibrated logits, and the student's."""
+    alpha: float = Field(0.95, ge=0, le=1)
     """The weight of the teachers, against that of the label."""
     unlabelled: bool = True
     """Also trains on the cases that have no label, as the teachers label them."""
@@ -39,14 +39,9 @@ class CrossFitted(Lesson):
         for teacher in teachers:
             families[teacher.job.window, teacher.job.model].append(teacher)
         logits = [held_out_logits(family, rows) for family in families.values()]
-        targets = np.mean(
-            [softmax(x.mean(0) + (x - x.mean(0)) / self.tau, axis=1) for x in logits], axis=0
-        )
-        # The label's share shrinks with tau as the teachers' contrast does, which keeps their ratio.
-        own = (1 - self.alpha) / (1 - self.alpha + self.alpha * self.tau)
-        targets[:labelled] += own * (
-            np.eye(task.outputs)[task.labels[job.rows]] - targets[:labelled]
-        )
+        targets = np.mean([softmax(each / self.tau, axis=1) for each in logits], axis=0)
+        labels = np.eye(task.outputs)[task.labels[job.rows]]
+        targets[:labelled] = self.alpha * targets[:labelled] + (1 - self.alpha) * labels
         return Examples(rows, (targets.astype(np.float32),), self.loss)
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:

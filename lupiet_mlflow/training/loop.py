@@ -34,7 +34,7 @@ class TrainingSettings(Settings):
     optimizer: Literal["adam", "adamw", "rmsprop", "adadelta"] = "adam"
     """As in PyTorch."""
     precision: Literal["float32", "bfloat16"] = "float32"
-    """Of training's matrix products; scoring is always in float32. A convolutional model with 5
+    """Of training's matrix products; scoring is always in float32. MultiResCNN with 5
     million training tokens or more defaults to bfloat16, on hardware that has it."""
 
     def suited_to(self, model: Architecture, cases: int, tokens: int) -> Self:

@@ -135,7 +135,7 @@ class Tables(TableSource):
         return [self.documents, self.cases] if self.cases else [self.documents]
 
     def tables(self) -> tuple[Table, Table | None]:
-        return self.open(self.documents), self.cases and self.open(self.cases)
+        return self.open(self.documents), self.open(self.cases) if self.cases else None
 
 
 def lead_of(window: Window) -> TimeWindow:
