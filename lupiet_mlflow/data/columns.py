@@ -82,6 +82,10 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
+def is_patient_id(name: str) -> bool:
+    return fold(name).replace("_", "") in ("subjectid", "patientid", "personid", "patid", "mrn")
+
+
 def find_column(name: str, header: Collection[str]) -> str | None:
     if name in header:
         return name
@@ -90,4 +94,5 @@ def find_column(name: str, header: Collection[str]) -> str | None:
 
 def missing_column(name: str, header: Collection[str], source: str) -> str:
     # The header is not listed: in a file that has none, it is the first patient's row.
-    return f"{source} has no column '{name}'.{did_you_mean(name, header)}"
+    names = [column for column in header if re.fullmatch(r"[^\d]{1,40}", column)]
+    return f"{source} has no column '{name}'.{did_you_mean(name, names)}"

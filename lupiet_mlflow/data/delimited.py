@@ -17,6 +17,7 @@ from lupiet_mlflow.errors import DataError
 
 BLOCK_CHARACTERS = 32 * 2**20
 HEADER_WITHIN = 30
+_WELL_QUOTED = r'^(?:(?:"(?:[^"\t]|"")*"|[^"\t]*)(?:\t|$))+$'
 FindHeader = Callable[[Sequence[Sequence[str]]], int]
 """Picks the header from some candidate rows."""
 
@@ -58,15 +59,24 @@ def _blocks(path: Path, skip: int, separator: str, width: int) -> Iterator[Rows]
         for _ in range(skip):
             file.readline()
         while block := _whole_records(file):
+            # Tab-separated files are often written with no quoting, so that a quote mark is text.
+            quote = None if separator == "\t" and _is_unquoted(block, width) else '"'
             try:
                 # The added header fixes the width, whatever the block's first row holds.
                 data = f"{separator.join(schema)}\n{block}".encode()
-                frame = pl.read_csv(data, separator=separator, infer_schema=False)
+                frame = pl.read_csv(data, separator=separator, quote_char=quote, infer_schema=False)
             except pl.exceptions.PolarsError:
                 records = _irregular_records(block, separator, width, path.name, first)
                 frame = pl.DataFrame(list(records), schema=schema, orient="row")
             yield Rows.numbered(path.name, frame, first)
             first += len(frame)
+
+
+def _is_unquoted(block: str, width: int) -> bool:
+    """Whether every line is a whole record, and some quote mark cannot be one that encloses a cell."""
+    lines = pl.Series(list(filter(None, block.split("\n"))), dtype=pl.String)
+    whole = (lines.str.count_matches("\t", literal=True) == width - 1).all()
+    return bool(whole and not lines.str.contains(_WELL_QUOTED).all())
 
 
 def _whole_records(file: IO[str]) -> str:

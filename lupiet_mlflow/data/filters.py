@@ -1,6 +1,10 @@
 """Leaving out documents by the value of a column, such as a note's type."""
 
-from lupiet_mlflow.data.columns import find_column
+from typing import Self
+
+from pydantic import model_validator
+
+from lupiet_mlflow.data.columns import fold, is_patient_id
 from lupiet_mlflow.data.flow import Flow
 from lupiet_mlflow.data.rows import Rows
 from lupiet_mlflow.data.tables import Table
@@ -13,18 +17,29 @@ class Filters(Settings):
     exclude: dict[str, OneOrMore[str]] = {}
     """Leaves out the documents with one of these values, as in `{category: [Discharge summary]}`."""
 
+    def private_columns(self) -> list[str]:
+        return []
+
+    @model_validator(mode="after")
+    def _lists_no_id(self) -> Self:
+        for name in self.names:
+            if is_patient_id(name) or fold(name) in map(fold, self.private_columns()):
+                raise ValueError(
+                    f"include and exclude cannot list values of column '{name}', since the config "
+                    "is logged. Filter on another column, or remove those rows."
+                )
+        return self
+
     @property
     def names(self) -> list[str]:
         return [*self.include, *self.exclude]
 
-    def spelt_as(self, table: Table, *, missing_ok: bool = False) -> "Filters":
+    def spelt_as(self, table: Table) -> "Filters":
         """The same filters under the table's own spelling of each column."""
-
-        def spelt(filters: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
-            names = [name for name in filters if find_column(name, table.header) or not missing_ok]
-            return {table.spelling(name): filters[name] for name in names}
-
-        return Filters(include=spelt(self.include), exclude=spelt(self.exclude))
+        return Filters(
+            include={table.spelling(name): values for name, values in self.include.items()},
+            exclude={table.spelling(name): values for name, values in self.exclude.items()},
+        )
 
     def apply(self, rows: Rows, flow: Flow) -> Rows:
         for filters, keep in ((self.include, True), (self.exclude, False)):

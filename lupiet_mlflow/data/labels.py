@@ -6,14 +6,14 @@ import polars as pl
 from lupiet_mlflow.errors import DataError
 
 YES_OR_NO = ("0", "1")
-_YES, _NO = ["1", "true", "t", "yes", "y"], ["0", "false", "f", "no", "n"]
+_YES, _NO = ["1", "true", "t", "yes", "y"], ["0", "-1", "false", "f", "no", "n"]
 
 
 def tidy_labels(labels: pl.Series) -> pl.Series:
     """Spells yes and no as 1 and 0, and each class in its commonest letter case."""
     labels = labels.str.replace(r"^(-?\d+)[.,]0+$", "$1")
     lower = labels.str.to_lowercase()
-    if lower.drop_nulls().is_in(_YES + _NO).all():
+    if lower.drop_nulls().is_in(_YES + _NO).all() and not {"0", "-1"} <= set(lower):
         return lower.is_in(_YES).cast(pl.Int8).cast(pl.String)
     commonest = pl.col("label").mode().min().over(pl.col("label").str.to_lowercase())
     return labels.to_frame("label").select(commonest).to_series()
@@ -46,6 +46,10 @@ def number_labels(
 def numbered_as(labels: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each case's class number or -1, and the classes: a model's own, and then any others."""
     numbers = {name.lower(): number for number, name in enumerate(known)}
+    # Where the model's classes are Y, N and Q, data with no Q has been tidied to 1 and 0.
+    for tidied, spellings in (("1", _YES), ("0", _NO)):
+        if set(labels.drop_nulls()) <= set(YES_OR_NO) and tidied not in known:
+            labels = labels.replace(tidied, next((s for s in spellings if s in numbers), tidied))
     classes = (
         *known,
         *sorted(name for name in set(labels.drop_nulls()) if name.lower() not in numbers),

@@ -39,6 +39,11 @@ class LayoutReader:
     def __post_init__(self) -> None:
         self.clock = Clock(self.layout.times)
 
+    @property
+    def learnt_layout(self) -> Layout:
+        """With what the rows have settled about their times, for requests to be read alike."""
+        return self.layout.updated(times=self.clock.settings)
+
     def learn_date_order(self, rows: Rows) -> None:
         roles = self._present(rows, "time", "date", "available_time", *CASE_TIME_ROLES)
         self.clock.learn_date_order(rows, list(roles.values()))
@@ -80,6 +85,10 @@ class LayoutReader:
         places = {
             role: rows.numbers(c) for role, c in self._present(rows, "order", "chunk").items()
         }
+        if "chunk" in places:
+            rows.refuse(
+                places["chunk"] < 1, names["chunk"], "is below 1. Number the chunks from 1."
+            )
         latest = not self.layout.dates_at_midnight
         times = {
             role: self.clock.read(rows, column, latest=latest, days=role == "date")

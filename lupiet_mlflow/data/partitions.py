@@ -65,6 +65,8 @@ def deal(labels: np.ndarray, people: np.ndarray, folds: int, seed: int) -> Itera
     """The places of each fold's cases. A person's stay together, and the classes are spread evenly."""
     from sklearn.model_selection import StratifiedGroupKFold
 
+    if np.unique(labels, return_counts=True)[1].max() < folds:
+        raise DataError(f"No class has enough cases for {folds} folds. Lower the number of folds.")
     with warnings.catch_warnings(
         action="ignore"
     ):  # A class may have fewer cases than there are folds.

@@ -29,10 +29,10 @@ class Rows:
     def text(self, column: str) -> pl.Series:
         """A column as trimmed text. Whole numbers lose the `.0` that a float column gives them."""
         values = self.frame[column]
-        if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
+        if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Duration):
             raise DataError(
                 f"{self.source}: column '{column}' must hold one text or number in each row, "
-                f"but holds {values.dtype.base_type()}. Give each value a row of its own."
+                f"but holds {values.dtype.base_type()}. Write it as text or as numbers, one to a row."
             )
         if values.dtype.is_float():
             return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")

@@ -42,5 +42,7 @@ class Source(Settings, ABC):
             if not path.is_file():
                 raise DataError(f"There is no file {path}. Paths start from the config's folder.")
         return cache.key(
-            type(self).__name__, self, [(path, cache.file_key(path)) for path in files]
+            type(self).__name__,
+            self.model_dump(mode="json", exclude_unset=True),
+            [(path, cache.file_key(path)) for path in files],
         )

@@ -1,7 +1,9 @@
 """A table in any supported format, as a header and batches of numbered rows."""
 
 import json
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,6 +18,8 @@ from lupiet_mlflow.data.rows import ROW, Rows
 from lupiet_mlflow.errors import DataError
 
 BATCH_ROWS = 16_384
+# Half of an emoji that was cut off. Escaped backslashes and whole pairs are matched first, and kept.
+_LONE_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,13 @@ def open_table(path: Path, expected: Collection[str]) -> Table:
     return _FORMATS[suffix](
         path, partial(_find_header, path.name, {fold(name) for name in expected})
     )
+
+
+def is_empty_parquet(path: Path) -> bool:
+    """A damaged file is not empty: reading it says what is wrong."""
+    with suppress(pa.ArrowException, OSError):
+        return pq.read_metadata(path).num_rows == 0
+    return False
 
 
 def frame_table(source: str, frame: pl.DataFrame) -> Table:
@@ -145,7 +156,9 @@ def _json_lines(path: Path, _: delimited.FindHeader) -> Table:
 
 def _record(line: str, source: str, row: int) -> dict[str, object]:
     try:
-        record = json.loads(line.strip() or "{}", parse_int=str, parse_float=str)
+        record = json.loads(
+            _LONE_SURROGATE.sub(r"\1", line).strip() or "{}", parse_int=str, parse_float=str
+        )
     except (ValueError, RecursionError):
         record = None
     if not isinstance(record, dict):
@@ -177,13 +190,7 @@ def _excel(path: Path, find_header: delimited.FindHeader) -> Table:
         frame = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
     except fastexcel.FastExcelError:
         raise DataError(f"{path.name} is damaged, or is not a workbook. Save it again.") from None
-    # A workbook stores a date as its midnight, and only a column of them shows the difference.
-    midnight = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
-    frame = frame[number + 1 :].with_columns(
-        pl.when(pl.all().str.contains(midnight).all())
-        .then(pl.all().str.extract(midnight))
-        .otherwise(pl.all())
-    )
+    frame = frame[number + 1 :]
     return _by_position(path.name, header, [Rows.numbered(path.name, frame, number + 2)])
 
 

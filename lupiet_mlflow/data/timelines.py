@@ -43,7 +43,7 @@ def arrange(documents: pl.DataFrame, cases: pl.DataFrame, flow: Flow) -> pl.Data
     Ties are broken by content, so the order of rows changes nothing. A document's place depends
     on no later document, except for `share_before`, which needs the finished timeline.
     """
-    places = [column for column in ("chunk", "time", "order") if column in documents.columns]
+    places = [column for column in ("time", "order", "chunk") if column in documents.columns]
     documents = flow.keep(
         "documents",
         documents.sort("case_id", *places, "fingerprint"),
@@ -52,7 +52,8 @@ def arrange(documents: pl.DataFrame, cases: pl.DataFrame, flow: Flow) -> pl.Data
     )
     position = pl.int_range(pl.len()).over("case_id")
     if "chunk" in places:
-        share_before = (pl.col("chunk") - 1) / pl.col("chunk").max()
+        # A window is always a timeline's start, even if a document's chunk disagrees with its time.
+        share_before = (pl.col("chunk").cum_max().over("case_id") - 1) / pl.col("chunk").max()
     else:
         share_before = position / pl.len().over("case_id")
     time = pl.col("time") if "time" in places else pl.lit(None, TIME)

@@ -27,6 +27,7 @@ _PLAIN_DATES = {
     r"^[A-Z]+-\d\d?-\d{4}$": "%B-%d-%Y",
 }
 _EITHER_WAY = r"^(\d\d?)-(\d\d?)-(?:\d\d|\d{4})$"
+_MIDNIGHT = ~pl.concat_str("hour", "minute", "second", ignore_nulls=True).str.contains("[1-9]")
 
 
 class TimeSettings(Settings):
@@ -36,6 +37,10 @@ class TimeSettings(Settings):
     """The zone of times that name none, such as `Europe/Madrid`. Needed only if others name one."""
     time_unit: Literal["ms", "s", "m", "h", "d"] | None = None
     """The unit of times that are numbers, such as minutes since admission or Unix seconds."""
+
+    dates: dict[str, bool] = {}
+    """For a column of documents' times: whether its midnights stand for whole days. By default they
+    do if every time in it is a midnight, as when dates have passed through pandas or Excel."""
 
     @field_validator("timezone")
     @classmethod
@@ -76,8 +81,8 @@ class Clock:
             times = (rows.numbers(column) * scale).round().cast(pl.Int64, strict=False).cast(TIME)
         else:
             parts = _split(given).with_columns(zoned=pl.col("zone").is_not_null())
-            if days:
-                parts = parts.with_columns(hour=pl.lit(None, pl.String))
+            if days or (latest and self._holds_dates(column, parts)):
+                parts = parts.with_columns(hour=pl.when(~(_MIDNIGHT | days)).then("hour"))
             parts = parts.with_columns(time=self._date(parts, rows, column) + _time_of_day(latest))
             self._check_zones(parts.filter(pl.col("time").is_not_null())["zoned"], rows, column)
             times = parts.select(self._in_utc(latest)).to_series()
@@ -88,6 +93,16 @@ class Clock:
             "If the column holds numbers, set data.time_unit.",
         )
         return times
+
+    def _holds_dates(self, column: str, parts: pl.DataFrame) -> bool:
+        """Decided once and kept, so that a request's other rows never change how one is read."""
+        known = {name.lower(): dates for name, dates in self.settings.dates.items()}
+        if column.lower() not in known and parts["date"].count():
+            known[column.lower()] = parts.select(
+                (_MIDNIGHT & ~pl.col("zoned")).filter(pl.col("date").is_not_null()).all()
+            ).item()
+            self.settings = self.settings.updated(dates=known)
+        return known.get(column.lower(), False)
 
     def _date(self, parts: pl.DataFrame, rows: Rows, column: str) -> pl.Expr:
         formats = dict(_PLAIN_DATES)

@@ -30,6 +30,7 @@ class EncoderSpec(Spec):
 
 
 class Encoder(Predictor, Embedder):
+    code = ("text", "models", "inference")
     spec: EncoderSpec
 
     @classmethod

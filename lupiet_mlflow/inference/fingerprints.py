@@ -11,7 +11,7 @@ from lupiet_mlflow.data.spool import fingerprints
 
 UNIQUE_BYTES = 200
 """Text of this length cannot be found again by trying candidates."""
-_FILE = "trained_on.npy"
+TRAINED_ON = "trained_on.npy"
 
 
 def case_fingerprints(data: PreparedData) -> pl.DataFrame:
@@ -39,24 +39,25 @@ def case_fingerprints(data: PreparedData) -> pl.DataFrame:
     )
 
 
-def save_fingerprints(
-    folder: Path, data: PreparedData, rows: np.ndarray, built_on: Iterable[Path] = ()
-) -> None:
+def fingerprints_of(
+    data: PreparedData, rows: np.ndarray, built_on: Iterable[Path] = ()
+) -> np.ndarray:
     """Of these rows, and of whomever the models in the `built_on` folders were trained on."""
     own = (
         case_fingerprints(data).filter(pl.col("row").is_in(rows.tolist()))["fingerprint"].to_numpy()
     )
-    np.save(
-        folder / _FILE,
-        np.unique(np.concatenate([own, *(np.load(other / _FILE) for other in built_on)])),
-    )
+    return np.unique(np.concatenate([own, *(np.load(other / TRAINED_ON) for other in built_on)]))
+
+
+def unrecognisable(data: PreparedData) -> np.ndarray:
+    """For each case, whether its person has too little text of their own to be known again."""
+    people = data.cases["person"].to_numpy()
+    return ~np.isin(people, people[case_fingerprints(data)["row"].to_numpy()])
 
 
 def known_people(folder: Path, data: PreparedData) -> np.ndarray:
     """For each case, whether the model in `folder` was trained on any text of the same person."""
-    return people_with(
-        np.load(folder / _FILE) if (folder / _FILE).exists() else np.zeros(0, "u8"), data
-    )
+    return people_with(np.load(folder / TRAINED_ON), data)
 
 
 def people_with(wanted: np.ndarray, data: PreparedData) -> np.ndarray:

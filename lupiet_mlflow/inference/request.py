@@ -15,7 +15,6 @@ from lupiet_mlflow.errors import DataError
 
 AS_OF = "as_of"
 _ROLES = (*DOCUMENT_ROLES, "start", "prediction_time")
-_OPTIONAL = ("available_time", "date", "chunk")
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,8 @@ def read_request(
     cases = reader.with_start(cases, (listing or table).source).join(
         latest, on="case_id", how="left", maintain_order="left"
     )
+    if as_of:
+        cases = cases.with_columns(pl.col(AS_OF).fill_null(every[AS_OF].max()))
     if "time" in found.columns:
         readable = (pl.col("time") <= pl.col(AS_OF)).fill_null(True)
         found = (
@@ -90,16 +91,18 @@ def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
     found = columns.find(of_cases, listing.header if listing else ()) | columns.find(
         layout.columns, table.header
     )
-    for role, name in layout.columns.items():
-        if role not in found and role not in _OPTIONAL:
-            needed = [name for role, name in layout.columns.items() if role not in _OPTIONAL]
+    # Without the columns that kept a document out of training, a request would let it in.
+    needed = {name: role for role, name in layout.columns.items() if role not in ("date", "chunk")}
+    needed = dict.fromkeys(layout.filters.names, "filter") | needed
+    for name, role in needed.items():
+        if role not in found and not find_column(name, table.header):
             raise DataError(
                 f"{table.source} has no column '{name}'. This model takes one row for each "
                 f"document, with the columns {', '.join(needed)}."
-                + " In `predict`, a table of cases can give this one."
-                * (role in of_cases)
+                + " In `predict`, a table of cases can give this one." * (role in of_cases)
+                + " Its cells may be empty." * (role in ("filter", "available_time"))
             )
-    return layout.updated(columns=found, filters=layout.filters.spelt_as(table, missing_ok=True))
+    return layout.updated(columns=found, filters=layout.filters.spelt_as(table))
 
 
 def _moments(rows: Rows, column: str | None, given: str | None, reader: LayoutReader) -> pl.Series:

@@ -78,6 +78,7 @@ class TextTable:
 
 def write_csv(frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = True) -> None:
     """A spreadsheet would run a cell that starts like a formula, so an apostrophe keeps it text."""
-    frame.with_columns(pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv(
-        file, include_header=header
-    )
+    text = pl.col(pl.String)
+    formula = text.str.contains(r"^[=+\-@\t\r]") & ~text.str.contains(r"^-\d+$")
+    guarded = pl.when(formula).then("'" + text).otherwise(text).name.keep()
+    frame.with_columns(guarded).write_csv(file, include_header=header)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,9 @@ SHARD_BYTES = 2**19
 
 class Embedder(ABC):
     """A frozen model that gives one vector for each document."""
+
+    code: ClassVar[tuple[str, ...]] = ("text",)
+    """The subpackages that its vectors depend on."""
 
     @property
     @abstractmethod
@@ -62,7 +66,7 @@ def embed_documents(
     spread: Callable[..., Iterator[int]] = map,
 ) -> Embeddings:
     """The vectors of the documents in a window. `spread` is a `map`, perhaps over many devices."""
-    store = cache.folder("embeddings") / cache.key(embedder.key, cache.code_key("text"))
+    store = cache.folder("embeddings") / cache.key(embedder.key, cache.code_key(*embedder.code))
     store.mkdir(mode=0o700, exist_ok=True)
     documents = data.documents.select("fingerprint", needed=widest.holds())
     needed = documents.filter("needed")["fingerprint"].unique().sort().to_numpy()

@@ -11,6 +11,13 @@ END_OF_DOCUMENT = "<end>"
 # Scripts written without spaces are read a character at a time.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+|[{_UNSPACED}?!]"
+# In ASCII, lowers the case and turns all that no word holds into spaces. Other bytes stay.
+_PLAIN = bytes(
+    byte
+    if byte > 127
+    else ord(chr(byte).lower() if chr(byte).isalnum() or chr(byte) in "?!" else " ")
+    for byte in range(256)
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,9 @@ def split_words(texts: pl.Series) -> Words:
     No word spans a space, so the pattern has to see each distinct space-separated piece only once.
     That is many times faster than running it, or a `tokenizers` pipeline, over all the text.
     """
-    pieces = pc.ascii_split_whitespace(texts.to_arrow())
+    _, offsets, data = texts.rechunk().to_arrow().cast(pa.large_string()).buffers()
+    plain = pa.py_buffer(data.to_pybytes().translate(_PLAIN))
+    pieces = pc.ascii_split_whitespace(pa.LargeStringArray.from_buffers(len(texts), offsets, plain))
     encoded = pieces.flatten().dictionary_encode()
     found = (
         pl.Series(encoded.dictionary)

@@ -80,7 +80,7 @@ class Space:
             raise ConfigError(f"search.{target}_space is empty. List a setting, or remove the key.")
         space = cls(target, sections, TypeAdapter(dict[str, Dimension]).validate_python(given))
         return replace(
-            space, dimensions={n: space._checked(n, d) for n, d in space.dimensions.items()}
+            space, dimensions={n: space._checked(n, d) for n, d in sorted(space.dimensions.items())}
         )
 
     def is_whole(self, name: str) -> bool:
@@ -124,6 +124,9 @@ class Space:
         values = (dimension.low, dimension.high) if isinstance(dimension, Range) else dimension
         if not values:
             raise ConfigError(f"{where} is empty. List at least one value, or remove the key.")
+        kind = type(section).model_fields[name].annotation
+        if isinstance(dimension, Range) and not (self.is_whole(name) or kind is float):
+            raise ConfigError(f"{where} is no number, so it has no range. List its choices.")
         try:
             read = [section.updated(**{name: value}).model_dump()[name] for value in values]
         except ValidationError as error:

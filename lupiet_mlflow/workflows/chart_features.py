@@ -90,9 +90,7 @@ class ChartFeatures:
                 np.vstack([encoder.features(cases, layer) for cases in batches]),
             )
 
-        key = cache.key(
-            encoder.key, layer, data.manifest.digest, cache.code_key("text", "models", "inference")
-        )
+        key = cache.key(encoder.key, layer, data.manifest.digest, cache.code_key(*encoder.code))
         return np.asarray(np.load(cache.entry("features", key, build) / "features.npy"))
 
     def _with_dictionary(self, encoder: Encoder) -> Encoder:

@@ -10,7 +10,7 @@ from lupiet_mlflow.data.sources import AnyCodedSource, AnyLabelledSource, AnySou
 from lupiet_mlflow.data.splits import SPLITS
 from lupiet_mlflow.data.windows import WindowSetting
 from lupiet_mlflow.errors import ConfigError, ModelError
-from lupiet_mlflow.inference.fingerprints import known_people
+from lupiet_mlflow.inference.fingerprints import known_people, unrecognisable
 from lupiet_mlflow.reporting.results import NAMES
 from lupiet_mlflow.reporting.tables import TextTable
 from lupiet_mlflow.settings import OneOrMore, Settings
@@ -56,6 +56,8 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
         raw = read_config(config, set)
         settings = raw.only(_DATA[spec.kind].model_fields).checked(_DATA[spec.kind])
         windows = getattr(settings, "window", ()) or (spec.window,)
+        if lead := spec.layout.lead:
+            windows = (*windows, lead) if spec.kind == "early" else (lead,)
         if spec.kind == "early" and spec.window not in windows:
             raise ModelError(
                 f"{fetched.uri} has window {spec.window}, and {raw.source} has {windows[0]}. Remove the key."
@@ -77,6 +79,10 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
         ).to_numpy()
         # Asking for the cases that it learnt from is asking for just that.
         known = wanted & known_people(predictor.folder, data) & (split in ("all", "test"))
+        if not own and (short := int(np.sum(wanted & unrecognisable(data)))):
+            terminal.warn(
+                f"{short:,} cases have too little text to tell whether the model was trained on them."
+            )
         with terminal.progress("Scoring"):
             evidence = evidence_on(predictor, data, wanted & ~known)
 

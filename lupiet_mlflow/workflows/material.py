@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +18,7 @@ from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.evaluation.predictions import Predictions, held_out_cases
 from lupiet_mlflow.inference.classifier import Reader
 from lupiet_mlflow.inference.encoder import Encoder
+from lupiet_mlflow.inference.fingerprints import fingerprints_of
 from lupiet_mlflow.models.document_lstm import DocumentLSTM
 from lupiet_mlflow.models.network import Architecture
 from lupiet_mlflow.models.transformer import FineTuned
@@ -93,6 +95,12 @@ class Material:
             encoders=(encoder.folder,) if encoder else (),
             metrics=bag.metrics | reading.metrics,
         )
+
+    @cached_property
+    def trained_on(self) -> np.ndarray:
+        """Fingerprints of every case but the test's. Validation, too, has shaped a model."""
+        seen = [self.task.rows[part] for part in ("train", "validation", "unlabelled")]
+        return fingerprints_of(self.data, np.concatenate(seen), self.encoders)
 
     def predictions(self, result: Result) -> tuple[Calibration, Predictions]:
         """A finished model's predictions for validation and test, calibrated on validation."""

@@ -12,7 +12,7 @@ from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.data.phenotypes import Label, outer_splits, read_labels
 from lupiet_mlflow.evaluation.evidence import LabelEvidence
 from lupiet_mlflow.inference.encoder import Encoder
-from lupiet_mlflow.inference.fingerprints import save_fingerprints
+from lupiet_mlflow.inference.fingerprints import TRAINED_ON, fingerprints_of
 from lupiet_mlflow.inference.phenotyper import LabelSpec, PhenotyperSpec
 from lupiet_mlflow.inference.request import request_layout
 from lupiet_mlflow.methods.phenotyping import FeatureSet, Fitted, Fold, pool_folds
@@ -214,13 +214,13 @@ def _register(
             reader.save(folder)
         if encoder:
             encoder.save(folder / "encoder")
-        save_fingerprints(
-            folder, data, features.rows[training], [encoder.folder] if encoder else []
-        )
+        built_on = [encoder.folder] if encoder else []
+        np.save(folder / TRAINED_ON, fingerprints_of(data, features.rows[training], built_on))
         evidence.save(folder, data.manifest.digest)
 
     registered = RegisteredModel(run.client, features.settings.name)
-    key = cache.key(data.manifest.digest, encoder and encoder.key, cache.code_key())
+    scoring = features.settings.folds, features.settings.repeats
+    key = cache.key(data.manifest.digest, encoder and encoder.key, scoring, cache.code_key())
     tags = {"lupiet.features": winner.features, "lupiet.layer": winner.layer}
     version = registered.publish(
         run, spec, key, fill, tags, lambda: phenotype_card(winner.name, data.manifest, evidence)

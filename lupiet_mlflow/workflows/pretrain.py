@@ -13,7 +13,7 @@ from lupiet_mlflow.data.windows import WholeTimeline
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.evaluation.evidence import CodeEvidence
 from lupiet_mlflow.inference.encoder import WEIGHTS, EncoderSpec
-from lupiet_mlflow.inference.fingerprints import save_fingerprints
+from lupiet_mlflow.inference.fingerprints import TRAINED_ON, fingerprints_of
 from lupiet_mlflow.inference.request import request_layout
 from lupiet_mlflow.inference.units import UnitReader
 from lupiet_mlflow.reporting.card import encoder_card
@@ -46,8 +46,10 @@ def pretrain(config: Config, set: Overrides = ()) -> Outcome:
         words, profile = prepare_charts(settings.name, settings.data, run)
         rows, left_out = _rows(settings, words)
         seen = np.r_[rows["train"], rows["validation"]]
-        codes, truth = code_targets(words.data.cases["codes"], seen, settings.codes)
-        settings, reader, job = _first_job(settings, words, rows, codes, truth)
+        # The codes and the vocabulary come from the cases that the registered encoder trains on.
+        fitted_on = seen if settings.refit else rows["train"]
+        codes, truth = code_targets(words.data.cases["codes"], fitted_on, settings.codes)
+        settings, reader, job = _first_job(settings, words, rows, fitted_on, codes, truth)
         log_config(run, settings)
         install_views(run, settings.metric, "curves")
         counts = {f"cases/{name}": len(chosen) for name, chosen in (rows | left_out).items()}
@@ -98,7 +100,7 @@ def pretrain(config: Config, set: Overrides = ()) -> Outcome:
         def fill(folder: Path) -> None:
             spec.save(folder, {WEIGHTS: final.weights})
             reader.save(folder)
-            save_fingerprints(folder, words.data, seen)
+            np.save(folder / TRAINED_ON, fingerprints_of(words.data, seen))
             evidence.save(folder, manifest.digest)
 
         metrics = {f"validation/{name}": value for name, value in best.validation.items()}
@@ -166,6 +168,7 @@ def _first_job(
     settings: PretrainConfig,
     words: Tokens,
     rows: dict[str, np.ndarray],
+    fitted_on: np.ndarray,
     codes: list[str],
     truth: np.ndarray,
 ) -> tuple[PretrainConfig, UnitReader, Job]:
@@ -175,9 +178,7 @@ def _first_job(
     starts, ends = words.spans(whole := WholeTimeline())
     size = int((ends - starts)[rows["train"]].sum())
     settings = settings.sized(size, input=unit)
-    vocabulary = fit_vocabulary(
-        tokens, np.r_[rows["train"], rows["validation"]], settings.vocabulary
-    )
+    vocabulary = fit_vocabulary(tokens, fitted_on, settings.vocabulary)
     reading, model = inputs.with_vectors(
         inputs.words(tokens, vocabulary, [whole]), settings.vocabulary, settings.model
     )

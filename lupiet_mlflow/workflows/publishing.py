@@ -11,7 +11,7 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.evaluation.predictions import Predictions
 from lupiet_mlflow.inference.classifier import ClassifierSpec, save_reader
-from lupiet_mlflow.inference.fingerprints import save_fingerprints
+from lupiet_mlflow.inference.fingerprints import TRAINED_ON
 from lupiet_mlflow.inference.request import request_layout
 from lupiet_mlflow.methods.arm import Arm
 from lupiet_mlflow.reporting.card import classifier_card
@@ -51,7 +51,7 @@ def publish(
 ) -> str:
     """Logs the seeds as one model of `run` and registers it, unless that is done. Returns its version.
 
-    A model `to_deploy` also holds any frozen encoder, and fingerprints of whom it learnt from.
+    A model `to_deploy` also holds its own copy of any frozen transformer.
     """
     job, manifest = arm.job, material.data.manifest
     predictions = Predictions.average([seed.predictions for seed in seeds])
@@ -71,9 +71,7 @@ def publish(
     def fill(folder: Path) -> None:
         spec.save(folder, {f"member-{n}": seed.result.weights for n, seed in enumerate(seeds)})
         save_reader(folder, material.readers[job.model.reads], whole=to_deploy)
-        if to_deploy:
-            seen = [job.task.rows[part] for part in ("train", "validation", "unlabelled")]
-            save_fingerprints(folder, material.data, np.concatenate(seen), material.encoders)
+        np.save(folder / TRAINED_ON, material.trained_on)
 
     return registered.publish(
         run,

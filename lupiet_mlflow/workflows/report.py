@@ -46,8 +46,8 @@ def report(run: str | None = None, output: str | PathLike[str] | None = None) ->
 
     `run` is a run's id, or a name or a config whose newest run is meant. `output` gets a copy.
     """
-    if output and not Path(output).resolve().parent.is_dir():
-        raise ConfigError(f"output: there is no folder {Path(output).resolve().parent}.")
+    if output and (Path(output).is_dir() or not Path(output).resolve().parent.is_dir()):
+        raise ConfigError(f"output: {output} must be a file, in a folder that exists.")
     with store_errors(), file_errors(), tempfile.TemporaryDirectory() as folder:
         found = reported_run(client := open_store(), run and name_or_config(run))
 

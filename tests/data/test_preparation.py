@@ -144,7 +144,6 @@ def test_every_row_is_kept_or_counted(tmp_path):
             {},
             "no case is left.*48 ended before 24h closed",
         ),
-        (lambda n, s: (n, s), {"exclude": {"case_id": FIRST}}, "the config is logged"),
         (
             lambda n, s: (
                 n,

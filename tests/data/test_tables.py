@@ -93,7 +93,9 @@ def test_blocks_never_cut_a_record(tmp_path, tables, monkeypatch):
     assert prepared_tables(tmp_path, *tables).manifest.digest == whole.manifest.digest
 
 
-@pytest.mark.parametrize("spelt", [("no", "YES"), ("False", "true"), ("0.0", "1.0"), ("N", "y")])
+@pytest.mark.parametrize(
+    "spelt", [("no", "YES"), ("False", "true"), ("0.0", "1.0"), ("N", "y"), ("-1", "1")]
+)
 def test_labels_may_be_spelt_as_yes_and_no(tmp_path, tables, spelt):
     notes, stays = tables
     clean = prepared_tables(tmp_path, notes, stays).manifest.digest
@@ -168,4 +170,38 @@ def test_a_damaged_file_is_named(tmp_path, tables, name, damage, message):
     assert CASE_ID not in str(error.value)
     assert not [
         path for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.stat().st_size
+    ]
+
+
+def test_in_an_unquoted_tsv_a_quote_mark_swallows_no_row(tmp_path):
+    rows = [
+        'a\t1\t0\t"I feel bad',
+        "a\t2\t0\tlater",
+        'b\t1\t1\twound 2"',
+        'c\t1\t1\t"Ouch" he said',
+    ]
+    (tmp_path / "notes.tsv").write_text("\n".join(["case_id\torder\tlabel\ttext", *rows]))
+    found = texts_by_case(prepared("1 doc", documents=tmp_path / "notes.tsv"))
+    assert found == {"a": ['"I feel bad', "later"], "b": ['wound 2"'], "c": ['"Ouch" he said']}
+
+
+@pytest.mark.parametrize("form", ["parquet", "xlsx", "semicolons"])
+def test_dates_that_were_saved_as_midnights_are_still_whole_days(tmp_path, tables, form):
+    notes, stays = tables
+    dates = prepared_tables(tmp_path, notes.with_columns(pl.col("time").dt.date()), stays)
+    midnights = WRITERS[form](notes.with_columns(pl.col("time").dt.truncate("1d")), tmp_path / "d")
+    assert (
+        prepared(documents=midnights, cases=tmp_path / "stays.csv").manifest.digest
+        == dates.manifest.digest
+    )
+
+
+def test_half_an_emoji_in_json_lines_is_dropped(tmp_path):
+    lines = [
+        rf'{{"case_id": {n}, "order": 1, "label": {n}, "text": "\\ud83d \ud83d\ude00\ud83d"}}'
+        for n in (0, 1)
+    ]
+    (tmp_path / "notes.jsonl").write_text("\n".join(lines))
+    assert texts_by_case(prepared("1 doc", documents=tmp_path / "notes.jsonl"))["0"] == [
+        "\\ud83d \U0001f600"
     ]

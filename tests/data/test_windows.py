@@ -108,3 +108,10 @@ def test_any_text_is_refused_or_survives_a_round_trip(text):
         assert parse_window(str(window)) == window
         return
     assert "is not a window" in message
+
+
+def test_a_chunk_that_disagrees_with_its_time_lets_no_later_text_in(tmp_path):
+    notes, stays = cohort(12)
+    notes = notes.with_columns(part=pl.Series([1, 2, 2, 1] * 12))
+    data = prepared_tables(tmp_path, notes, stays, columns={"chunk": "part"})
+    assert texts_by_case(data, "24h")[stays["case_id"][0]] == notes["text"][:2].to_list()

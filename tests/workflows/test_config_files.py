@@ -52,6 +52,8 @@ def test_an_override_runs_up_to_the_next_key():
             "dropout: the range from 0.5 to 0.2 is empty",
         ),
         (CONFIG + "seeds: !!python/object/apply:os.getcwd []\n", "not valid YAML"),
+        (CONFIG.replace("positive: no", "exclude: {Case ID: [1]}"), "since the config is logged"),
+        (CONFIG + "search: {model_space: {kernel_sizes: {low: 3, high: 7}}}\n", "has no range"),
         ("- a list\n", "is not a config"),
     ],
     ids=lambda value: value[-25:],

@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import f1_score, roc_auc_score
 
 import lupiet_mlflow as lupiet
+from lupiet_mlflow.errors import DataError
 from tests.cohorts import FILLER, TINY, artifact, cohort, request, runs, write_study
 from tests.sources import mimic_with_notes, write_erisk, write_meds_labels
 
@@ -207,3 +208,20 @@ def test_the_real_star_corpus_gives_the_known_linear_scores(client, corpora):
         for m in ("linear", "teacher")
     )
     assert (early, teacher) == pytest.approx((0.715, 0.81), abs=0.02)
+
+
+def test_a_request_needs_the_column_that_training_filtered_on_in_any_letter_case(client, tmp_path):
+    notes, stays = cohort()
+    notes = notes.with_columns(kind=pl.lit("nursing"))
+    model = mlflow.pyfunc.load_model(
+        lupiet.study(
+            write_study(tmp_path, (notes, stays), data={"exclude": {"kind": "summary"}})
+        ).model_uri
+    )
+    summaries = notes[:4].with_columns(kind=pl.lit("Summary"), text=pl.lit("failing"))
+
+    with_summaries = request(pl.concat([notes[:4], summaries]), stays).rename(columns=str.upper)
+
+    assert model.predict(with_summaries).equals(model.predict(request(notes[:4], stays)))
+    with pytest.raises(DataError, match="no column 'kind'"):
+        model.predict(with_summaries.drop(columns="KIND"))

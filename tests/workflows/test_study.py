@@ -263,7 +263,7 @@ def test_evaluate_scores_the_test_set_of_its_own_data_and_all_strangers_of_any_o
 
     tables = [pl.concat(pair) for pair in zip(cohort(36), cohort(20, seed=9), strict=True)]
     other = lupiet.evaluate(
-        "models:/icu@challenger", write_study(tmp_path, tables, name="elsewhere")
+        "models:/icu.baseline/1", write_study(tmp_path, tables, name="elsewhere")
     ).metrics
     assert (other["cases/known"], other["cases/scored"]) == (24, 12 + 20)
     assert other["test/auroc_low"] < other["test/auroc"] < other["test/auroc_high"]

@@ -52,7 +52,7 @@ class ERisk(Source):
         return Timelines(
             documents=posted,
             cases=cases.with_row_index(ROW, offset=1),
-            layout=reader.layout,
+            layout=reader.learnt_layout,
             flow=reader.flow,
             documents_source=self.path.name,
             cases_source=self._truth_files()[0].name,

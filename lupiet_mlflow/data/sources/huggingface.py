@@ -96,7 +96,7 @@ class HuggingFace(TableSource):
 
         loaded = datasets.load_from_disk(self.folder)
         splits = loaded if isinstance(loaded, dict) else {"train": loaded}
-        parts = [(split, table(split, part)) for split, part in splits.items()]
+        parts = [(split, table(split, part)) for split, part in splits.items() if len(part)]
         return parts, next(iter(splits.values())).features
 
     def _data_files(self) -> tuple[list[tuple[str, Table]], Any]:

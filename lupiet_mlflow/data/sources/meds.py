@@ -11,8 +11,9 @@ from lupiet_mlflow.data.rows import ROW
 from lupiet_mlflow.data.source import Source
 from lupiet_mlflow.data.sources.tables import lead_of
 from lupiet_mlflow.data.spool import Spool
-from lupiet_mlflow.data.tables import open_table
+from lupiet_mlflow.data.tables import is_empty_parquet, open_table
 from lupiet_mlflow.data.timelines import Timelines
+from lupiet_mlflow.data.times import TimeSettings
 from lupiet_mlflow.data.windows import Window
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import ConfigPath
@@ -35,7 +36,10 @@ class Meds(Source, Filters):
         columns = _EVENTS | {"prediction_time": "prediction_time"}
         # Static events have no time, and so no place in a timeline.
         filters = Filters(include=self.include, exclude=self.exclude | {"time": ("",)})
-        reader = LayoutReader(Layout(columns=columns, filters=filters, lead=lead_of(window)))
+        exact = TimeSettings(dates={"time": False})
+        reader = LayoutReader(
+            Layout(columns=columns, times=exact, filters=filters, lead=lead_of(window))
+        )
         cases = self._cases(reader)
 
         documents = []
@@ -49,7 +53,7 @@ class Meds(Source, Filters):
         return Timelines(
             documents=of_subjects.join(cases.select("group", "case_id"), on="group").drop("group"),
             cases=reader.with_start(cases, self.labels.name),
-            layout=reader.layout,
+            layout=reader.learnt_layout,
             flow=reader.flow,
             documents_source=f"{self.path.name}/data",
             cases_source=self.labels.name,
@@ -84,6 +88,7 @@ class Meds(Source, Filters):
 
 def _shards(path: Path) -> list[Path]:
     found = [path] if path.is_file() else sorted(path.rglob("*.parquet"))
+    found = [shard for shard in found if shard.suffix != ".parquet" or not is_empty_parquet(shard)]
     if not found:
-        raise DataError(f"{path} holds no Parquet file. Check data.path and data.labels.")
+        raise DataError(f"{path} holds no Parquet file with rows. Check data.path and data.labels.")
     return found

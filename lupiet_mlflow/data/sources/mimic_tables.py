@@ -66,7 +66,7 @@ class MimicTables(Source):
                 rows = Rows(rows.source, rows.frame.with_columns(ids))
                 rows = flow.keep_documents(rows, listed, "of no admission in the cohort")
                 documents.append(spool.add(reader.documents(reader.wanted(rows))))
-        return pl.concat(documents), layout
+        return pl.concat(documents), reader.learnt_layout
 
 
 def find_table(folder: Path, name: str) -> Path:

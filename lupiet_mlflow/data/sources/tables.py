@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 import polars as pl
 
-from lupiet_mlflow.data.columns import CASE_ROLES, DOCUMENT_ROLES, Columns, fold
+from lupiet_mlflow.data.columns import CASE_ROLES, DOCUMENT_ROLES, Columns, is_patient_id
 from lupiet_mlflow.data.filters import Filters
 from lupiet_mlflow.data.layout import Layout, LayoutReader
 from lupiet_mlflow.data.rows import ROW, Rows
@@ -19,8 +19,6 @@ from lupiet_mlflow.data.windows import TimeWindow, Window
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import ConfigPath
 
-PATIENT_IDS = {"subjectid", "patientid", "personid", "patid", "mrn"}
-
 
 class TableSource(Source, TimeSettings, Filters):
     """Any source whose columns the user names."""
@@ -32,6 +30,9 @@ class TableSource(Source, TimeSettings, Filters):
     @abstractmethod
     def tables(self) -> tuple[Table, Table | None]:
         """The documents and, if they have a table of their own, the cases."""
+
+    def private_columns(self) -> list[str]:
+        return [self.columns.case_id, self.columns.group or "group", self.columns.text]
 
     def open(self, path: Path) -> Table:
         return open_table(path, [name for _, name in self.columns if name])
@@ -69,11 +70,15 @@ class TableSource(Source, TimeSettings, Filters):
             cases = reader.listed_cases(listed, in_listing["case_id"]).join(
                 cases.drop(ROW), on="case_id", how="left", maintain_order="left"
             )
+            if in_notes.keys() & set(self.case_roles):
+                # Such a case would lack what the other cases' documents say of them.
+                has_documents = pl.col("case_id").is_in(pl.concat(described)["case_id"].implode())
+                cases = reader.flow.keep("cases", cases, has_documents, "without text")
         source = (listing or notes).source
         return Timelines(
             documents=pl.concat(documents),
             cases=reader.with_start(cases, source),
-            layout=reader.layout.updated(times=reader.clock.settings),
+            layout=reader.learnt_layout,
             flow=reader.flow,
             documents_source=notes.source,
             cases_source=source,
@@ -107,13 +112,6 @@ class TableSource(Source, TimeSettings, Filters):
         return {}
 
     def _layout(self, notes: Table, columns: dict[str, str], window: Window) -> Layout:
-        private = [columns.get(role, "") for role in ("case_id", "group", "text")]
-        for name in self.names:
-            if fold(name) in map(fold, private) or _is_patient_id(name):
-                raise DataError(
-                    f"data.include and data.exclude cannot list values of column '{name}', since "
-                    "the config is logged. Filter on another column, or remove those rows."
-                )
         return Layout(
             columns=columns,
             times=TimeSettings(**{name: getattr(self, name) for name in TimeSettings.model_fields}),
@@ -150,11 +148,7 @@ def lead_of(window: Window) -> TimeWindow:
 
 def _patient_ids(table: Table, found: dict[str, str]) -> list[str]:
     unused = [column for column in table.header if column not in found.values()]
-    return [column for column in unused if _is_patient_id(column)]
-
-
-def _is_patient_id(column: str) -> bool:
-    return fold(column).replace("_", "") in PATIENT_IDS
+    return [column for column in unused if is_patient_id(column)]
 
 
 def _check_patients(rows: Rows, case_id: str, suspects: list[str]) -> None:
