@@ -13,9 +13,10 @@ from typing import IO
 import polars as pl
 
 from lupiet_mlflow.data.rows import Rows
+from lupiet_mlflow.data.threads import read_ahead
 from lupiet_mlflow.errors import DataError
 
-BLOCK_CHARACTERS = 32 * 2**20
+BLOCK_CHARACTERS = 16 * 2**20
 HEADER_WITHIN = 30
 _WELL_QUOTED = r'^(?:(?:"(?:[^"\t]|"")*"|[^"\t]*)(?:\t|$))+$'
 FindHeader = Callable[[Sequence[Sequence[str]]], int]
@@ -49,7 +50,7 @@ def read_delimited(path: Path, find_header: FindHeader) -> tuple[list[str], Iter
         for separator in ",;\t|"
     ]
     number, separator, header = candidates[find_header([cells for *_, cells in candidates])]
-    return header, _blocks(path, number + 1, separator, len(header))
+    return header, read_ahead(_blocks(path, number + 1, separator, len(header)))
 
 
 def _blocks(path: Path, skip: int, separator: str, width: int) -> Iterator[Rows]:

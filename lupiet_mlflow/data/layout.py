@@ -70,7 +70,7 @@ class LayoutReader:
     def wanted(self, rows: Rows) -> Rows:
         """The rows that have text and pass the filters."""
         rows = self.layout.filters.apply(rows, self.flow)
-        has_text = rows.text(self.layout.columns["text"]).fill_null("") != ""
+        has_text = rows.text(self.layout.columns["text"]).str.len_bytes().fill_null(0) > 0
         return self.flow.keep_documents(rows, has_text, "empty")
 
     def documents(self, rows: Rows) -> pl.DataFrame:

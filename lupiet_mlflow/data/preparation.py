@@ -27,7 +27,7 @@ def prepare_data(
     windows = sorted(windows, key=lambda window: window.size)
 
     def build(folder: Path) -> None:
-        with tempfile.TemporaryFile(dir=folder) as file:
+        with tempfile.TemporaryFile(dir=folder, buffering=512) as file:
             spool = Spool(file)
             read = source.read(spool, windows[-1])
             documents, remarks = _matched_documents(read)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from lupiet_mlflow.data.flow import Flow
 from lupiet_mlflow.data.layout import Layout
 from lupiet_mlflow.data.spool import Spool
+from lupiet_mlflow.data.threads import read_ahead
 from lupiet_mlflow.data.windows import Window
 from lupiet_mlflow.settings import Settings
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from datasets import DatasetDict
 
 FORMAT = 1
-BATCH_BYTES = 16 * 2**20
+BATCH_BYTES = 24 * 2**20
 _SCHEMA = pa.schema(
     {
         "case_id": pa.string(),
@@ -96,14 +97,19 @@ def write(
     parts = cases.partition_by("part", as_dict=True)
     _describe_dataset(folder, [str(part) for (part,) in parts])
     ends = np.cumsum(np.r_[0, cases["documents"].to_numpy()])
+
+    def with_text(batch: pl.DataFrame) -> pa.Table:
+        bounds = ends[batch["row"][0] : batch["row"][-1] + 2]
+        text = spool.texts(documents[int(bounds[0]) : int(bounds[-1])])
+        lists = pa.ListArray.from_arrays((bounds - bounds[0]).astype(np.int32), text)
+        return (
+            batch.select(_SCHEMA.names[:-1]).to_arrow().append_column("text", lists).cast(_SCHEMA)
+        )
+
     for (part,), members in parts.items():
         with pa.ipc.new_stream(str(_arrow_file(folder, str(part))), _SCHEMA) as writer:
-            for batch in batches_of_cases(members):
-                bounds = ends[batch["row"][0] : batch["row"][-1] + 2]
-                text = spool.texts(documents[int(bounds[0]) : int(bounds[-1])]).to_arrow()
-                lists = pa.ListArray.from_arrays((bounds - bounds[0]).astype(np.int32), text)
-                described = batch.select(_SCHEMA.names[:-1]).to_arrow()
-                writer.write(described.append_column("text", lists).cast(_SCHEMA))
+            for table in read_ahead(map(with_text, batches_of_cases(members))):
+                writer.write(table)
 
 
 def batches_of_cases(cases: pl.DataFrame) -> list[pl.DataFrame]:

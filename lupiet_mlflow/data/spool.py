@@ -2,38 +2,54 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import IO
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 
 @dataclass(frozen=True)
 class Spool:
-    file: IO[bytes]
+    file: Any
+    """Open to read and write bytes."""
 
     def add(self, documents: pl.DataFrame) -> pl.DataFrame:
         """Swaps the `text` column for `fingerprint`, `offset` and `size`."""
-        texts = documents["text"].cast(pl.Binary)
-        sizes = texts.bin.size().cast(pl.Int64)
-        offsets = self.file.seek(0, os.SEEK_END) + sizes.cum_sum() - sizes
-        encoded = texts.to_list()
-        self.file.writelines(encoded)
+        bounds, content = end_to_end(documents["text"])
+        offsets = self.file.seek(0, os.SEEK_END) + bounds[:-1]
+        self.file.write(content)
+        digests = fingerprints(content[start:end] for start, end in pairwise(bounds.tolist()))
         return documents.drop("text").with_columns(
-            fingerprint=fingerprints(encoded), offset=offsets, size=sizes
+            fingerprint=digests, offset=offsets, size=np.diff(bounds)
         )
 
-    def texts(self, documents: pl.DataFrame) -> pl.Series:
+    def texts(self, documents: pl.DataFrame) -> pa.LargeStringArray:
         """The text of some rows that `add` returned."""
-        encoded = []
-        for offset, size in documents.select("offset", "size").iter_rows():
+        bounds = np.r_[0, documents["size"].cum_sum()].astype(np.int64)
+        content = memoryview(bytearray(int(bounds[-1])))
+        for offset, (start, end) in zip(
+            documents["offset"], pairwise(bounds.tolist()), strict=True
+        ):
             self.file.seek(offset)
-            encoded.append(self.file.read(size))
-        return pl.Series("text", encoded, dtype=pl.Binary).cast(pl.String)
+            self.file.readinto(content[start:end])
+        return pa.LargeStringArray.from_buffers(
+            len(documents), pa.py_buffer(bounds), pa.py_buffer(content)
+        )
 
 
-def fingerprints(contents: list[bytes]) -> pl.Series:
+def end_to_end(texts: pl.Series) -> tuple[np.ndarray, memoryview]:
+    """The texts' UTF-8 in one piece, and the bounds of each in it."""
+    array = texts.rechunk().to_arrow().cast(pa.large_string())
+    _, offsets, content = array.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+    return bounds - bounds[0], memoryview(content)[bounds[0] : bounds[-1]]
+
+
+def fingerprints(contents: Iterable[bytes | memoryview]) -> pl.Series:
     """The first 64 bits of each SHA-256."""
     digests = b"".join(hashlib.sha256(content).digest()[:8] for content in contents)
     return pl.Series(np.frombuffer(digests, dtype="<u8"))

@@ -67,7 +67,7 @@ class Predictor(ABC):
             for batch, documents in self._windowed(request):
                 has_text = pl.col("documents") > 0
                 answers = self.answers(
-                    Cases(batch.filter(has_text), spool.texts(documents)), **options
+                    Cases(batch.filter(has_text), pl.Series(spool.texts(documents))), **options
                 )
                 places = batch.select(pl.when(has_text).then(has_text.cum_sum() - 1)).to_series()
                 notes: dict[str, pl.Expr] = {

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+import torch
 from pydantic import Field
 from torch import Tensor
 
@@ -36,9 +37,13 @@ class DAN(EncoderArchitecture):
 
 class _Network(EncoderNetwork):
     def pool(self, batch: Batch) -> Tensor:
-        # Words that read as unknown are one member of the set, so they merge before it is taken.
-        known = self.known.cpu().numpy()
-        words, word_of = np.unique(batch.values * known[batch.values], return_inverse=True)
+        words, word_of = np.unique(np.r_[0, batch.values], return_inverse=True)
         has = np.zeros((len(batch.lengths), len(words)), np.float32)
-        has[batch.cases, word_of] = 1
-        return batch.tensor(has / has.sum(axis=1, keepdims=True)) @ self.embed(batch.tensor(words))
+        has[batch.cases, word_of[1:]] = 1
+        ids, members = batch.tensor(words), batch.tensor(has)
+        # All the words that read as unknown are one member of the set: the first, word 0.
+        unknown = ~self.known[ids] | (ids == 0)
+        members = torch.cat(
+            [(members * unknown).amax(1, keepdim=True), (members * ~unknown)[:, 1:]], dim=1
+        )
+        return members / members.sum(dim=1, keepdim=True) @ self.embed(ids)

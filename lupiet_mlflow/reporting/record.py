@@ -33,6 +33,7 @@ class TrialRecord(Settings):
 
 
 class SearchRecord(Settings):
+    format: int = FORMAT
     name: str
     metric: Metric
     trials: tuple[TrialRecord, ...]

@@ -1,11 +1,11 @@
 """A corpus split into words once, for every window, vocabulary and later study."""
 
 import json
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +13,11 @@ import polars as pl
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.data.prepared import PreparedData
+from lupiet_mlflow.data.threads import map_ahead
 from lupiet_mlflow.data.windows import Window
-from lupiet_mlflow.text.words import Words, split_words
+from lupiet_mlflow.text.words import split_words
 
-_THREADS = 4
+_THREADS = 3
 
 
 @dataclass(frozen=True)
@@ -57,25 +58,15 @@ def tokenise_as(data: PreparedData, form: str, texts: Iterable[pl.Series]) -> To
     """`texts` has an entry for each of the data's documents, and `form` is a key of their making."""
 
     def build(folder: Path) -> None:
-        lexicon, lengths = {"": 0}, []
+        lexicon: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
+        lengths = []
         with (folder / "ids.bin").open("wb") as file:
-            for words in _split_ahead(texts):
-                places = [lexicon.setdefault(word, len(lexicon)) for word in words.distinct]
-                np.array(places, np.int32)[words.ids].tofile(file)
+            for words in map_ahead(split_words, texts, _THREADS):
+                places = np.fromiter(map(lexicon.__getitem__, words.distinct), np.int32)
+                places.take(words.ids).tofile(file)
                 lengths.append(words.lengths)
         np.save(folder / "lengths.npy", np.concatenate(lengths))
         (folder / "lexicon.json").write_text(json.dumps(list(lexicon)))
 
     key = cache.key(data.manifest.digest, form, cache.code_key("data", "text"))
     return Tokens(data, cache.entry("tokens", key, build))
-
-
-def _split_ahead(batches: Iterable[pl.Series]) -> Iterator[Words]:
-    """Splits batches in threads, with few enough in flight to bound the memory."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        pending: deque[Future[Words]] = deque()
-        for batch in batches:
-            pending.append(pool.submit(split_words, batch))
-            if len(pending) == _THREADS:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)

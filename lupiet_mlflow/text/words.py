@@ -7,6 +7,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lupiet_mlflow.data.spool import end_to_end
+
 END_OF_DOCUMENT = "<end>"
 # Scripts written without spaces are read a character at a time.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -35,9 +37,9 @@ def split_words(texts: pl.Series) -> Words:
     No word spans a space, so the pattern has to see each distinct space-separated piece only once.
     That is many times faster than running it, or a `tokenizers` pipeline, over all the text.
     """
-    _, offsets, data = texts.rechunk().to_arrow().cast(pa.large_string()).buffers()
-    plain = pa.py_buffer(data.to_pybytes().translate(_PLAIN))
-    pieces = pc.ascii_split_whitespace(pa.LargeStringArray.from_buffers(len(texts), offsets, plain))
+    offsets, content = end_to_end(texts)
+    buffers = pa.py_buffer(offsets), pa.py_buffer(content.tobytes().translate(_PLAIN))
+    pieces = pc.ascii_split_whitespace(pa.LargeStringArray.from_buffers(len(texts), *buffers))
     encoded = pieces.flatten().dictionary_encode()
     found = (
         pl.Series(encoded.dictionary)

@@ -16,7 +16,12 @@ _ITEMS_PER_CASE = 20
 class Schedule:
     def __init__(self, jobs: Iterable[Job]) -> None:
         """`jobs` has one entry for each seed and each trial."""
+        jobs = list(jobs)
         costs = [_cost(job) for job in jobs]
+        self.supporting = len(
+            {needed.key for job in jobs for needed in job.needs} - {job.key for job in jobs}
+        )
+        """Trainings that only others need, such as cross-fitted teachers. They have no runs."""
         self.total, self.done = len(costs), 0
         self._left, self._paid, self._seconds = sum(costs), 0, 0.0
 

@@ -39,8 +39,11 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
             run.log(metrics=material.metrics)
 
             schedule = Schedule(job for protocol in (main, *folds) for job in protocol.jobs())
+            supporting = f", and {schedule.supporting} that support them" * bool(
+                schedule.supporting
+            )
             terminal.say(
-                f"\nThis study has {schedule.total} trainings, and reuses any in the cache."
+                f"\nThis study has {schedule.total} trainings{supporting}. Any in the cache are reused."
             )
             arms = main.run(run, executor, schedule)
             if folds:

@@ -47,6 +47,12 @@ def test_the_dan_averages_the_set_of_a_cases_words():
     )
 
 
+def test_the_dan_counts_all_unmet_words_as_one():
+    network = built(DAN(embedding_dim=4, hidden=5))
+    network.known[40:] = False
+    np.testing.assert_allclose(*network.score(sequences_of([[3, 41, 42, 0], [3, 0]])), atol=1e-6)
+
+
 def test_the_codes_layer_is_the_sigmoid_of_the_logits():
     network, cases = built(CNN(embedding_dim=4, filters=4, hidden=5)), sequences_of([[1, 2], [3]])
     expected = 1 / (1 + np.exp(-network.score(cases)))

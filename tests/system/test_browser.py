@@ -16,7 +16,7 @@ CHROMIUM = (
 )
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed.")
 HOSTILE = "<img src=x onerror=document.title='run'>"
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=40_000)
 
 
 @pytest.fixture(scope="module")
@@ -77,9 +77,7 @@ def test_each_saved_view_shows_its_runs(ui, page, view, shown, charts):
 
     for name in shown:
         expect(page.get_by_role("link", name=name, exact=True)).to_be_visible()
-    expect(page.get_by_role("link", name="icu", exact=True)).to_have_count(
-        1
-    )  # The experiment, and not the study's run.
+    expect(page.get_by_role("link", name="search lupiet-3d", exact=True)).to_have_count(0)
     if charts:
         expect(page.locator(".js-plotly-plot").nth(charts - 1)).to_be_visible()
     else:
