@@ -23,24 +23,16 @@ def simulated_study(seed, patients=100, cases=600, seed_noise=0.5, gains=None, n
     """
     rng, gains = np.random.default_rng(seed), {"teacher": 1} | (gains or {})
     sizes = rng.lognormal(0, 1, patients)
-    person = np.r_[
-        np.arange(patients), rng.choice(patients, cases - patients, p=sizes / sizes.sum())
-    ]
+    person = np.r_[np.arange(patients), rng.choice(patients, cases - patients, p=sizes / sizes.sum())]
     person = np.r_[person, person + patients]
     labels = (rng.random(2 * cases) < expit(rng.normal(-1, 0.7, 2 * patients))[person]).astype(int)
-    frame = pl.DataFrame(
-        {"group": person, "split": ["validation"] * cases + ["test"] * cases, "label": labels}
-    )
+    frame = pl.DataFrame({"group": person, "split": ["validation"] * cases + ["test"] * cases, "label": labels})
     shared, arms, seeds = rng.normal(size=2 * cases), [], {}
     for method in METHODS:
         skill = 0.8 + gains.get(method, 0) + rng.normal(0, 0.3, 2 * patients)[person]
         own = shared + rng.normal(0, 0.4, 2 * cases)
         risks = (
-            expit(
-                (skill + rng.normal(0, seed_noise / 5)) * labels
-                + own
-                + rng.normal(0, seed_noise, 2 * cases)
-            )
+            expit((skill + rng.normal(0, seed_noise / 5)) * labels + own + rng.normal(0, seed_noise, 2 * cases))
             for _ in range(5)
         )
         seeds[method] = [Predictions(frame, np.c_[1 - risk, risk], ("0", "1")) for risk in risks]
@@ -59,13 +51,7 @@ def simulated_study(seed, patients=100, cases=600, seed_noise=0.5, gains=None, n
             )
         )
     window = WindowProfile(
-        window="3d",
-        documents=1,
-        tokens=1,
-        median_tokens=1,
-        most_tokens=1,
-        cases_cut=0,
-        nothing_more=nothing_more,
+        window="3d", documents=1, tokens=1, median_tokens=1, most_tokens=1, cases_cut=0, nothing_more=nothing_more
     )
     classes = {str(label): {"test": int(np.sum(labels[cases:] == label))} for label in (0, 1)}
     profile = Profile(
@@ -100,9 +86,7 @@ def claim_rate(studies, **settings):
     for seed in range(studies):
         verdict = Verdict(*simulated_study(seed, **settings), "24h")
         baseline = verdict.references["baseline"]
-        claims += any(
-            verdict.gain(arm, baseline).low > 0 for arm in verdict.arms if arm != baseline
-        )
+        claims += any(verdict.gain(arm, baseline).low > 0 for arm in verdict.arms if arm != baseline)
     return claims / studies
 
 
@@ -113,14 +97,6 @@ def main(studies=500):
             f"{patients} patients, {cases:,} cases, seed noise {noise}",
             f"{claim_rate(studies, patients=patients, cases=cases, seed_noise=noise):.1%}",
         ]
-        for patients, cases, noise in (
-            (8, 400, 0.5),
-            (18, 1100, 0.5),
-            (18, 1100, 1.5),
-            (80, 80, 0.5),
-            (600, 600, 1.5),
-        )
+        for patients, cases, noise in ((8, 400, 0.5), (18, 1100, 0.5), (18, 1100, 1.5), (80, 80, 0.5), (600, 600, 1.5))
     ]
-    TextTable(
-        f"False claims in {studies} simulated studies each", ["test set", "claims"], rows
-    ).show()
+    TextTable(f"False claims in {studies} simulated studies each", ["test set", "claims"], rows).show()

@@ -21,14 +21,7 @@ COMMAND = "from lupiet_mlflow.training import fitting; fitting.CHECKPOINT_SECOND
 def start(workers):
     """A study that has imported its libraries and is about to work."""
     announce = "import lupiet_mlflow.workflows.study; print(flush=True); "
-    arguments = [
-        sys.executable,
-        "-c",
-        announce + COMMAND,
-        "study",
-        "--set",
-        f"{SETTINGS} workers={workers}",
-    ]
+    arguments = [sys.executable, "-c", announce + COMMAND, "study", "--set", f"{SETTINGS} workers={workers}"]
     process = subprocess.Popen(
         arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
     )
@@ -39,9 +32,7 @@ def start(workers):
 def stored():
     """All that a finished study must agree on. Every registered model must load, too."""
     client = MlflowClient()
-    runs = client.search_runs(
-        [experiment.experiment_id for experiment in client.search_experiments()]
-    )
+    runs = client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
     versions = client.search_model_versions()
     for version in versions:
         mlflow.pyfunc.load_model(f"models:/{version.name}/{version.version}")
@@ -49,10 +40,7 @@ def stored():
     return {
         "running": [run.info.run_name for run in runs if run.info.status == "RUNNING"],
         "runs": Counter((run.info.run_name, run.info.status) for run in children),
-        "results": {
-            r.info.run_name: {k: v for k, v in r.data.metrics.items() if "seconds" not in k}
-            for r in children
-        },
+        "results": {r.info.run_name: {k: v for k, v in r.data.metrics.items() if "seconds" not in k} for r in children},
         "weights": {run.info.run_name: run.data.tags.get("lupiet.weights") for run in children},
         "versions": Counter(version.name for version in versions),
     }
@@ -97,6 +85,4 @@ def main(kills=50):
         found, count = interrupted(rng, min(left, 10), 0.45 * seconds * workers, workers)
         differences = [name for name in expected if found[name] != expected[name]]
         rows.append([len(rows) + 1, workers, count, ", ".join(differences) or "none"])
-    show(
-        "Killed at random moments, and resumed", ["study", "workers", "kills", "differences"], rows
-    )
+    show("Killed at random moments, and resumed", ["study", "workers", "kills", "differences"], rows)

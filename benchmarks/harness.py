@@ -49,10 +49,7 @@ def measured(*command):
         process = psutil.Popen(list(map(str, command)), stdout=printed, stderr=log, env=environment)
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(
-                    peak,
-                    sum(p.memory_info().rss for p in (process, *process.children(recursive=True))),
-                )
+                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
             time.sleep(0.1)
         taken = time.perf_counter() - started
         printed.seek(0), log.seek(0)
@@ -76,10 +73,7 @@ def apart(function, *arguments):
 def scratch():
     """An empty folder to work in, with an empty store and cache."""
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        places = {
-            "MLFLOW_TRACKING_URI": f"sqlite:///{folder}/mlflow.db",
-            "LUPIET_CACHE": f"{folder}/cache",
-        }
+        places = {"MLFLOW_TRACKING_URI": f"sqlite:///{folder}/mlflow.db", "LUPIET_CACHE": f"{folder}/cache"}
         with mock.patch.dict(os.environ, places):
             yield Path(folder)
 
@@ -115,10 +109,7 @@ def plan_of(**config):
     settings = StudyConfig.model_validate({"name": "benchmark"} | config)
     tokens = tokenise(prepare_data(settings.data, settings.window))
     return Protocol(
-        Material.build(
-            None, settings, tokens, own_partition(tokens.data), settings.windows, Executor()
-        ),
-        1,
+        Material.build(None, settings, tokens, own_partition(tokens.data), settings.windows, Executor()), 1
     ).plan()
 
 

@@ -22,14 +22,11 @@ INPUTS = {
 
 def write_inputs(cases, words, classes):
     rng = np.random.default_rng(2)
-    texts = [
-        " ".join(f"w{i}" for i in row)
-        for row in zipf(rng, 20_000, 5 * cases * words).reshape(-1, words)
-    ]
+    texts = [" ".join(f"w{i}" for i in row) for row in zipf(rng, 20_000, 5 * cases * words).reshape(-1, words)]
     case = np.arange(5 * cases) // 5
-    pl.DataFrame(
-        {"case_id": case, "order": np.arange(5 * cases), "text": texts, "label": case % classes}
-    ).write_csv("notes.csv")
+    pl.DataFrame({"case_id": case, "order": np.arange(5 * cases), "text": texts, "label": case % classes}).write_csv(
+        "notes.csv"
+    )
     return write_config(
         name="timed",
         data={"documents": "notes.csv"},

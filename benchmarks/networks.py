@@ -25,19 +25,14 @@ def epoch(shape, ours, precision):
     sizes = lengths(rng, count, *spread)
     sizes[0] = spread[1]
     sequences = Sequences.end_to_end(zipf(rng, WORDS, sizes.sum()), np.arange(WORDS), sizes)
-    labels, training = (
-        rng.integers(0, outputs, count),
-        TrainingSettings(batch_size=batch, precision=precision),
-    )
+    labels, training = (rng.integers(0, outputs, count), TrainingSettings(batch_size=batch, precision=precision))
     if ours:
         (network := settings.build(WORDS, outputs)).meet(sequences)
         loop = Loop(network, sequences, Examples(np.arange(count), (labels,)), training, seed=0)
         loop.backward(np.arange(1, 3)), loop.optimizer.step()
         taken = seconds(lambda: loop.epoch(1, lambda _: None))
     else:
-        network = plain(settings, WORDS, outputs).to(
-            torch.accelerator.current_accelerator(True) or "cpu"
-        )
+        network = plain(settings, WORDS, outputs).to(torch.accelerator.current_accelerator(True) or "cpu")
         optimizer = torch.optim.Adam(network.parameters())
         plain_epoch(network, optimizer, sequences.select(np.arange(1, 3)), labels, training)
         taken = seconds(lambda: plain_epoch(network, optimizer, sequences, labels, training))
@@ -53,9 +48,7 @@ def main():
             for ours in (False, True)
         }
         for (ours, precision), (_, memory, found) in runs.items():
-            ratios = (
-                f"{found['rate'] / runs[False, p][2]['rate']:.1f}×" for p in ("float32", precision)
-            )
+            ratios = (f"{found['rate'] / runs[False, p][2]['rate']:.1f}×" for p in ("float32", precision))
             rows.append(
                 [
                     f"{shape}, {'ours' if ours else 'plain'}, {precision}",
@@ -64,8 +57,4 @@ def main():
                     f"{memory:.1f}",
                 ]
             )
-    show(
-        "An epoch",
-        ["network", "tokens/s", "over plain float32", "at equal precision", "peak GiB"],
-        rows,
-    )
+    show("An epoch", ["network", "tokens/s", "over plain float32", "at equal precision", "peak GiB"], rows)

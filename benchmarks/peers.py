@@ -27,19 +27,15 @@ def with_ludwig(folder, data):
         .filter(pl.col("time") < pl.col("start") + pl.duration(seconds=60))
     )
     side = pl.col("split").first().replace_strict({"train": 0, "validation": 1, "test": 2})
-    early.sort("time").group_by("case_id").agg(
-        pl.col("text").str.join(" "), pl.first("label"), side
-    ).write_csv("star.csv")
-    (folder / "ludwig.json").write_text(json.dumps(LUDWIG))
-    taken, memory, _ = measured(
-        os.environ["LUDWIG"], "experiment", "--config", "ludwig.json", "--dataset", "star.csv"
+    early.sort("time").group_by("case_id").agg(pl.col("text").str.join(" "), pl.first("label"), side).write_csv(
+        "star.csv"
     )
+    (folder / "ludwig.json").write_text(json.dumps(LUDWIG))
+    taken, memory, _ = measured(os.environ["LUDWIG"], "experiment", "--config", "ludwig.json", "--dataset", "star.csv")
     return (
         taken,
         memory,
-        json.loads(next(folder.glob("results/*/test_statistics.json")).read_text())["label"][
-            "roc_auc"
-        ],
+        json.loads(next(folder.glob("results/*/test_statistics.json")).read_text())["label"]["roc_auc"],
     )
 
 
@@ -49,9 +45,7 @@ def main():
     runs = {}
     for method in ("linear", "baseline"):
         with scratch():
-            config = write_config(
-                name="star", data=corpus("star"), window="60s", privileged="all", seeds=1, threads=1
-            )
+            config = write_config(name="star", data=corpus("star"), window="60s", privileged="all", seeds=1, threads=1)
             taken, memory, outcome = lupiet("train", config, "--method", method)
             runs[f"ours, {method}"] = taken, memory, outcome["metrics"]["test/auroc"]
     if "LUDWIG" in os.environ:
@@ -59,8 +53,5 @@ def main():
             runs["Ludwig, parallel_cnn"] = with_ludwig(folder, corpus("star"))
     else:
         terminal.warn("Ludwig is skipped: LUDWIG is not set.")
-    rows = [
-        [name, f"{taken:.0f}", f"{memory:.1f}", f"{auroc:.3f}"]
-        for name, (taken, memory, auroc) in runs.items()
-    ]
+    rows = [[name, f"{taken:.0f}", f"{memory:.1f}", f"{auroc:.3f}"] for name, (taken, memory, auroc) in runs.items()]
     show("One model on star at 60 s", ["", "seconds", "peak GiB", "test AUROC"], rows)

@@ -82,9 +82,7 @@ class PlainCNN(nn.Module):
     def __init__(self, settings, words, outputs):
         super().__init__()
         self.embedding = nn.Embedding(words, settings.embedding_dim)
-        self.convolution = nn.Conv1d(
-            settings.embedding_dim, settings.filters, settings.kernel_size, padding="same"
-        )
+        self.convolution = nn.Conv1d(settings.embedding_dim, settings.filters, settings.kernel_size, padding="same")
         self.dropout = nn.Dropout(settings.dropout)
         self.hidden = nn.Linear(settings.filters, settings.hidden)
         self.output = nn.Linear(settings.hidden, outputs)
@@ -103,20 +101,14 @@ def copy_weights(ours, plain):
 def plain_epoch(network, optimizer, sequences, labels, training, teacher=None):
     """`teacher` is a network and its own input, which a plain loop runs again at every step."""
     device = next(network.parameters()).device
-    for rows in torch.from_numpy(np.random.default_rng([0, 1]).permutation(len(sequences))).split(
-        training.batch_size
-    ):
+    for rows in torch.from_numpy(np.random.default_rng([0, 1]).permutation(len(sequences))).split(training.batch_size):
         with torch.autocast(device.type, torch.bfloat16, enabled=training.precision == "bfloat16"):
             logits = network(*plain_batch(sequences, rows.numpy(), device)).float()
-            loss = nn.functional.cross_entropy(
-                logits, torch.as_tensor(labels[rows.numpy()], device=device)
-            )
+            loss = nn.functional.cross_entropy(logits, torch.as_tensor(labels[rows.numpy()], device=device))
             if teacher:
                 with torch.no_grad():
                     soft = teacher[0].eval()(*plain_batch(teacher[1], rows.numpy(), device)).float()
-                loss += nn.functional.kl_div(
-                    soft.log_softmax(1), logits.softmax(1), reduction="batchmean"
-                )
+                loss += nn.functional.kl_div(soft.log_softmax(1), logits.softmax(1), reduction="batchmean")
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -125,6 +117,4 @@ def plain_epoch(network, optimizer, sequences, labels, training, teacher=None):
 
 def plain_batch(sequences, rows, device="cpu"):
     chosen = sequences.select(rows)
-    return (
-        part.to(device) for part in padded(np.split(chosen.values(), chosen.lengths.cumsum()[:-1]))
-    )
+    return (part.to(device) for part in padded(np.split(chosen.values(), chosen.lengths.cumsum()[:-1])))

@@ -36,20 +36,11 @@ def variants(plan, draw):
     shuffled = np.random.default_rng([1, draw]).permutation(task.rows["train"])
 
     def drawn(unlabelled):
-        rows = {
-            "train": np.sort(shuffled[:LABELLED]),
-            "unlabelled": np.sort(shuffled[LABELLED:][:unlabelled]),
-        }
-        return replace(
-            plan,
-            task=replace(task, key=f"{task.key} {draw} {unlabelled}", rows=dict(task.rows) | rows),
-        )
+        rows = {"train": np.sort(shuffled[:LABELLED]), "unlabelled": np.sort(shuffled[LABELLED:][:unlabelled])}
+        return replace(plan, task=replace(task, key=f"{task.key} {draw} {unlabelled}", rows=dict(task.rows) | rows))
 
     def plus(plan, **changes):
-        return [
-            arm.job
-            for arm in METHODS["lupiet_plus"](replace(plan, plus=plan.plus.updated(**changes)))
-        ]
+        return [arm.job for arm in METHODS["lupiet_plus"](replace(plan, plus=plan.plus.updated(**changes)))]
 
     labelled = drawn(0)
     network, _, linear, control = plus(labelled)
@@ -65,9 +56,7 @@ def variants(plan, draw):
         "no cross-fitting": [replace(linear, lesson=InSample(), teachers=(whole,))],
     }
     if len(shuffled) > LABELLED + UNLABELLED / 2:
-        found["with unlabelled"], found["its control, with unlabelled"] = (
-            [job] for job in plus(drawn(UNLABELLED))[2:]
-        )
+        found["with unlabelled"], found["its control, with unlabelled"] = ([job] for job in plus(drawn(UNLABELLED))[2:])
     return found
 
 
@@ -76,23 +65,17 @@ class InSample(Distillation):
 
     def examples(self, job, teachers):
         soft = softmax(teachers[0].logits(job.rows) / self.tau, axis=1)
-        return Examples(
-            job.rows, (0.95 * soft + 0.05 * np.eye(job.task.outputs)[job.task.labels[job.rows]],)
-        )
+        return Examples(job.rows, (0.95 * soft + 0.05 * np.eye(job.task.outputs)[job.task.labels[job.rows]],))
 
 
 def auroc(job, split):
     rows = job.task.rows[split]
-    return measure(
-        "auroc", job.task.labels[rows], softmax(Result(job).logits(rows).astype(float), axis=1), 0.5
-    )
+    return measure("auroc", job.task.labels[rows], softmax(Result(job).logits(rows).astype(float), axis=1), 0.5)
 
 
 def training_seconds(jobs):
     def with_needs(job):
-        return {job.key: job} | {
-            key: one for needed in job.needs for key, one in with_needs(needed).items()
-        }
+        return {job.key: job} | {key: one for needed in job.needs for key, one in with_needs(needed).items()}
 
     every = {key: one for job in jobs for key, one in with_needs(job).items()}
     return sum(epoch.seconds for job in every.values() for epoch in Result(job).history())
@@ -120,12 +103,9 @@ def main():
             executor.submit(job for draw in draws for jobs in draw.values() for job in jobs)
             for column, jobs in (pair for draw in draws for pair in draw.items()):
                 best = max(
-                    (job for job in jobs if list(executor.follow(job))),
-                    key=lambda job: auroc(job, "validation"),
+                    (job for job in jobs if list(executor.follow(job))), key=lambda job: auroc(job, "validation")
                 )
-                scores[column][f"{name} {label.removeprefix('label').strip('_')} {window}"].append(
-                    auroc(best, "test")
-                )
+                scores[column][f"{name} {label.removeprefix('label').strip('_')} {window}"].append(auroc(best, "test"))
                 taken[column] += training_seconds(jobs)
 
     reference = scores.pop("reference")
@@ -140,11 +120,5 @@ def main():
     for column, tasks in scores.items():
         gains = {task: np.subtract(values, reference[task]) for task, values in tasks.items()}
         each = (interval(gains[task]) if task in gains else "" for task in reference)
-        rows.append(
-            [column, *each, interval(np.mean(list(gains.values()), axis=0)), f"{taken[column]:.0f}"]
-        )
-    show(
-        f"Gain in test AUROC, mean ± 95% interval over {DRAWS} draws",
-        ["", *reference, "mean", "training s"],
-        rows,
-    )
+        rows.append([column, *each, interval(np.mean(list(gains.values()), axis=0)), f"{taken[column]:.0f}"])
+    show(f"Gain in test AUROC, mean ± 95% interval over {DRAWS} draws", ["", *reference, "mean", "training s"], rows)

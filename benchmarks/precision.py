@@ -24,32 +24,16 @@ def main():
             for precision in ("float32", "bfloat16"):
                 training = TRAINING | {"precision": precision}
                 plan = plan_of(
-                    data=corpus(name),
-                    window=window,
-                    privileged="all",
-                    model=MODEL,
-                    training=training,
-                    metric="auroc",
+                    data=corpus(name), window=window, privileged="all", model=MODEL, training=training, metric="auroc"
                 )
                 test = plan.task.rows["test"]
                 executor.submit(
-                    jobs := plan.baseline()
-                    .on_share(min(1, CASES / len(plan.task.rows["train"])))
-                    .jobs(SEEDS)
+                    jobs := plan.baseline().on_share(min(1, CASES / len(plan.task.rows["train"]))).jobs(SEEDS)
                 )
                 logits = [Result(job).logits(test) for job in jobs if list(executor.follow(job))]
-                scores.append(
-                    [
-                        measure("auroc", plan.task.labels[test], softmax(x, axis=1), 0.5)
-                        for x in logits
-                    ]
-                )
+                scores.append([measure("auroc", plan.task.labels[test], softmax(x, axis=1), 0.5) for x in logits])
             low, high = stats.ttest_rel(scores[1], scores[0]).confidence_interval()
             rows.append(
-                [
-                    name,
-                    *(f"{np.mean(s):.3f} ({np.std(s, ddof=1):.3f})" for s in scores),
-                    f"{low:+.3f} to {high:+.3f}",
-                ]
+                [name, *(f"{np.mean(s):.3f} ({np.std(s, ddof=1):.3f})" for s in scores), f"{low:+.3f} to {high:+.3f}"]
             )
     show(f"Test AUROC over {SEEDS} seeds", ["", "float32", "bfloat16", "difference (95%)"], rows)

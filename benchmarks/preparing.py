@@ -19,12 +19,8 @@ def with_pandas(folder):
 
     stays = pd.read_csv(f"{folder}/ICUSTAYS.csv", parse_dates=["INTIME"])
     notes = pd.read_csv(f"{folder}/NOTEEVENTS.csv", parse_dates=["CHARTTIME", "STORETIME"])
-    notes = notes[notes.ISERROR.isna() & (notes.CATEGORY != "Discharge summary")].merge(
-        stays[["HADM_ID", "INTIME"]]
-    )
-    notes["hours"] = (notes[["CHARTTIME", "STORETIME"]].max(axis=1) - notes.INTIME) / pd.Timedelta(
-        "1h"
-    )
+    notes = notes[notes.ISERROR.isna() & (notes.CATEGORY != "Discharge summary")].merge(stays[["HADM_ID", "INTIME"]])
+    notes["hours"] = (notes[["CHARTTIME", "STORETIME"]].max(axis=1) - notes.INTIME) / pd.Timedelta("1h")
     lexicon, counts, pattern, cases = {}, Counter(), re.compile(r"[^\W_]+"), {}
     for admission, own in notes.sort_values("hours").groupby("HADM_ID"):
         own = own.drop_duplicates("TEXT")
@@ -32,9 +28,7 @@ def with_pandas(folder):
         for text in own.TEXT:
             words = pattern.findall(text.lower())
             counts.update(words)
-            ids.append(
-                np.array([lexicon.setdefault(word, len(lexicon)) for word in words], np.int32)
-            )
+            ids.append(np.array([lexicon.setdefault(word, len(lexicon)) for word in words], np.int32))
         ends = np.cumsum([0, *map(len, ids)])[np.searchsorted(own.hours, [24, 72, 168])]
         cases[admission] = np.concatenate(ids), ends
     return {"words": sum(count >= 3 for count in counts.values())}
@@ -52,10 +46,7 @@ def main():
             csv = write_mimic(folder, notes) / "NOTEEVENTS.csv"
             size = f"{notes:,} notes, {csv.stat().st_size / 1e9:.1f} GB"
             config = write_config(
-                name="mimic",
-                data={"source": "mimic3", "path": "."},
-                window="24h",
-                privileged=["3d", "7d"],
+                name="mimic", data={"source": "mimic3", "path": "."}, window="24h", privileged=["3d", "7d"]
             )
             ours = record(size, lupiet("prepare", config))
             record("  again", lupiet("prepare", config))

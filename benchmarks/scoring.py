@@ -27,10 +27,7 @@ def plainly(network, path, vocabulary, batch):
     cases = [[ids.get(word, 0) for word in re.findall(r"[^\W_]+", text.lower())] for text in texts]
     device = next(network.parameters()).device
     return torch.cat(
-        [
-            network(*(x.to(device) for x in padded(cases[n : n + batch]))).cpu()
-            for n in range(0, len(cases), batch)
-        ]
+        [network(*(x.to(device) for x in padded(cases[n : n + batch]))).cpu() for n in range(0, len(cases), batch)]
     )
 
 
@@ -43,33 +40,27 @@ def main():
     vocabulary = Vocabulary(tuple(f"w{number}" for number in range(WORDS)))
     for shape, (settings, plain, batch, _, spread) in SHAPES.items():
         with scratch() as folder:
-            texts = [
-                " ".join(f"w{i}" for i in zipf(rng, WORDS, n))
-                for n in lengths(rng, 6 * batch, *spread)
-            ]
-            pl.DataFrame({"text": texts, "order": 1}).with_row_index("case_id").write_csv(
-                folder / "notes.csv"
-            )
+            texts = [" ".join(f"w{i}" for i in zipf(rng, WORDS, n)) for n in lengths(rng, 6 * batch, *spread)]
+            pl.DataFrame({"text": texts, "order": 1}).with_row_index("case_id").write_csv(folder / "notes.csv")
             network, reference = settings.build(WORDS, 2), plain(settings, WORDS, 2).eval()
             network.known[:] = True
             copy_weights(network, reference)
             save_file(network.state_dict(), folder / "member-0.safetensors")
             vocabulary.save(folder)
             ClassifierSpec(
-                kind="early", layout=Layout(columns={name: name for name in ("case_id", "text", "order")}), classes=("0", "1"),
-                model=settings, inputs=WORDS, reader_key="", calibrations=(Calibration(),), threshold=0.5,
-            ).save(folder)  # fmt: skip
+                kind="early",
+                layout=Layout(columns={name: name for name in ("case_id", "text", "order")}),
+                classes=("0", "1"),
+                model=settings,
+                inputs=WORDS,
+                reader_key="",
+                calibrations=(Calibration(),),
+                threshold=0.5,
+            ).save(folder)
             reference.to(torch.accelerator.current_accelerator(True) or "cpu")
             slow, fast = (
                 seconds(partial(plainly, reference, folder / "notes.csv", vocabulary, batch)),
                 seconds(partial(ours, folder)),
             )
-            rows.append(
-                [
-                    f"{shape}, {len(texts)} cases",
-                    f"{slow:.1f}",
-                    f"{fast:.1f}",
-                    f"{slow / fast:.1f}×",
-                ]
-            )
+            rows.append([f"{shape}, {len(texts)} cases", f"{slow:.1f}", f"{fast:.1f}", f"{slow / fast:.1f}×"])
     show("Scoring a file, in float32", ["", "plain, s", "ours, s", "ratio"], rows)

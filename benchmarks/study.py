@@ -34,11 +34,7 @@ def plain_seconds(plan, windows, teacher=None):
         first.followed_by(*rest),
         np.tile(task.labels[rows], len(windows)),
     )
-    training = seconds(
-        lambda: plain_epoch(
-            *arguments, job.training, teacher and (other, job.sequences(rows, teacher))
-        )
-    )
+    training = seconds(lambda: plain_epoch(*arguments, job.training, teacher and (other, job.sequences(rows, teacher))))
     with torch.no_grad():
         batches = np.array_split(np.arange(SAMPLE), SAMPLE // job.training.batch_size)
         scoring = seconds(lambda: [network.eval()(*plain_batch(first, batch)) for batch in batches])
@@ -46,22 +42,14 @@ def plain_seconds(plan, windows, teacher=None):
 
 
 def projected(client, run_id, plan):
-    runs = client.search_runs(
-        [client.get_run(run_id).info.experiment_id], "tags.`lupiet.method` != 'linear'"
-    )
+    runs = client.search_runs([client.get_run(run_id).info.experiment_id], "tags.`lupiet.method` != 'linear'")
     runs = [run for run in runs if run.data.tags["lupiet.kind"] in ("seed", "trial")]
-    epochs = {
-        run.info.run_id: len(client.get_metric_history(run.info.run_id, "train/loss"))
-        for run in runs
-    }
-    finished = [
-        epochs[r.info.run_id] for r in runs if r.data.tags.get("lupiet.trial_state") == "complete"
-    ]
+    epochs = {run.info.run_id: len(client.get_metric_history(run.info.run_id, "train/loss")) for run in runs}
+    finished = [epochs[r.info.run_id] for r in runs if r.data.tags.get("lupiet.trial_state") == "complete"]
     rates, total = {}, 0
     for run in runs:
         method, window, later = (
-            run.data.tags.get(f"lupiet.{name}", "")
-            for name in ("method", "window", "teacher_window")
+            run.data.tags.get(f"lupiet.{name}", "") for name in ("method", "window", "teacher_window")
         )
         windows = (window, *later.split(", ")) if method == "mixed" else (window,)
         kind = windows, {"lupiet": later, "self_distillation": window}.get(method)
@@ -75,12 +63,7 @@ def projected(client, run_id, plan):
 def main():
     if not has_corpora():
         return
-    config = {
-        "data": corpus("star"),
-        "window": "60s",
-        "privileged": ["120s", "all"],
-        "methods": METHODS,
-    }
+    config = {"data": corpus("star"), "window": "60s", "privileged": ["120s", "all"], "methods": METHODS}
     tracking, depth = [], []
 
     def timed(method):
@@ -108,10 +91,7 @@ def main():
             outcome = lupiet.study({"name": "star"} | config)
         ours = time.perf_counter() - started
         plain = projected(MlflowClient(), outcome.run_id, plan_of(**config))
-    rows = [
-        ["ours", f"{ours:.0f}", ""],
-        ["of which in MLflow", f"{sum(tracking):.0f}", f"{sum(tracking) / ours:.1%}"],
-    ]
+    rows = [["ours", f"{ours:.0f}", ""], ["of which in MLflow", f"{sum(tracking):.0f}", f"{sum(tracking) / ours:.1%}"]]
     show(
         "A whole study",
         ["", "seconds", "ratio"],

@@ -19,13 +19,7 @@ def _argument(given: str) -> str | None:
     if option in _SWITCHES and value.lower() in ("true", "false"):
         return option if value.lower() == "true" else None
     if option == "--output" and value and not Path(value).is_absolute():
-        sys.exit(
-            "Error: output must be an absolute path, since `mlflow run` works in the project's folder."
-        )
+        sys.exit("Error: output must be an absolute path, since `mlflow run` works in the project's folder.")
     # A `path` parameter that was left empty arrives as a new, empty folder.
-    unset = (
-        value.startswith(tempfile.gettempdir())
-        and Path(value).is_dir()
-        and not any(Path(value).iterdir())
-    )
+    unset = value.startswith(tempfile.gettempdir()) and Path(value).is_dir() and not any(Path(value).iterdir())
     return given if value and not unset else None

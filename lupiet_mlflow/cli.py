@@ -19,23 +19,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They print local variables, which hold notes.
 )
 
-Config = Annotated[
-    Path | None, typer.Argument(help="A YAML config. Without one, the synthetic demo.")
-]
-Set = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Changes a key of the config."),
-]
+Config = Annotated[Path | None, typer.Argument(help="A YAML config. Without one, the synthetic demo.")]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Changes a key of the config.")]
 Json = Annotated[bool, typer.Option("--json", help="Prints the outcome as one JSON object.")]
 NeededConfig = Annotated[Path, typer.Argument(help="A YAML config.")]
 Model = Annotated[str, typer.Argument(help="Such as models:/name@champion, or models:/name/3.")]
 Which = Annotated[
-    str | None,
-    typer.Argument(metavar="[RUN]", help="A run's id, a name or a config. By default, the newest."),
+    str | None, typer.Argument(metavar="[RUN]", help="A run's id, a name or a config. By default, the newest.")
 ]
-TeacherWindow = Annotated[
-    str | None, typer.Option(help="By default, the longest privileged window.")
-]
+TeacherWindow = Annotated[str | None, typer.Option(help="By default, the longest privileged window.")]
 
 
 @app.command()
@@ -65,26 +57,14 @@ def train(
 @app.command()
 def search(
     config: Config = None,
-    target: Annotated[
-        str, typer.Option(help="distillation (tau and alpha) or model.")
-    ] = "distillation",
-    method: Annotated[
-        str, typer.Option(help="The method whose tau and alpha are searched.")
-    ] = "lupiet",
+    target: Annotated[str, typer.Option(help="distillation (tau and alpha) or model.")] = "distillation",
+    method: Annotated[str, typer.Option(help="The method whose tau and alpha are searched.")] = "lupiet",
     teacher_window: TeacherWindow = None,
     set: Set = None,
     as_json: Json = False,
 ) -> None:
     """Run one Optuna search: of tau and alpha, or of the architecture."""
-    run(
-        "search",
-        as_json,
-        config=config,
-        set=set,
-        target=target,
-        method=method,
-        teacher_window=teacher_window,
-    )
+    run("search", as_json, config=config, set=set, target=target, method=method, teacher_window=teacher_window)
 
 
 @app.command()
@@ -105,9 +85,7 @@ def evaluate(
     config: Annotated[Path, typer.Argument(help="A YAML config with a data section.")],
     split: Annotated[
         str | None,
-        typer.Option(
-            help="all, train, validation or test. By default test on the model's own data, else all."
-        ),
+        typer.Option(help="all, train, validation or test. By default test on the model's own data, else all."),
     ] = None,
     set: Set = None,
     as_json: Json = False,
@@ -120,21 +98,13 @@ def evaluate(
 def predict(
     model: Model,
     documents: Annotated[Path, typer.Argument(help="A table with one row for each document.")],
-    output: Annotated[Path, typer.Option(help="A .csv, .parquet or .jsonl file.")] = Path(
-        "predictions.csv"
-    ),
+    output: Annotated[Path, typer.Option(help="A .csv, .parquet or .jsonl file.")] = Path("predictions.csv"),
     cases: Annotated[
         Path | None, typer.Option(help="A table of the cases' starts, if the documents lack them.")
     ] = None,
-    as_of: Annotated[
-        str | None, typer.Option(help="Reads nothing later, and marks the windows still open.")
-    ] = None,
-    explain: Annotated[
-        bool, typer.Option(help="Adds the phrases that drove each prediction.")
-    ] = False,
-    layer: Annotated[
-        str | None, typer.Option(help="An encoder's layer: pool, hidden or codes.")
-    ] = None,
+    as_of: Annotated[str | None, typer.Option(help="Reads nothing later, and marks the windows still open.")] = None,
+    explain: Annotated[bool, typer.Option(help="Adds the phrases that drove each prediction.")] = False,
+    layer: Annotated[str | None, typer.Option(help="An encoder's layer: pool, hidden or codes.")] = None,
     as_json: Json = False,
 ) -> None:
     """Write a model's predictions, or an encoder's features, to a file."""
@@ -146,9 +116,7 @@ def predict(
 def promote(
     config: Config = None,
     version: Annotated[str | None, typer.Option(help="By default, the challenger.")] = None,
-    reason: Annotated[
-        str | None, typer.Option(help="Why. It is recorded with who and when.")
-    ] = None,
+    reason: Annotated[str | None, typer.Option(help="Why. It is recorded with who and when.")] = None,
     dry_run: Annotated[bool, typer.Option(help="Runs the gate, and moves no alias.")] = False,
     rollback: Annotated[bool, typer.Option(help="Restores the previous champion.")] = False,
     set: Set = None,
@@ -181,9 +149,7 @@ def ui(
 
 @app.command()
 def init(
-    files: Annotated[
-        list[Path], typer.Argument(help="A table of documents, and perhaps one of cases.")
-    ],
+    files: Annotated[list[Path], typer.Argument(help="A table of documents, and perhaps one of cases.")],
     output: Annotated[Path, typer.Option(help="The config to write.")] = Path("study.yaml"),
     as_json: Json = False,
 ) -> None:

@@ -62,9 +62,7 @@ def _as_list(value: Any) -> Any:
 class _ListOrValue:
     """Makes editors' JSON Schema take one value in place of a list, as the settings do."""
 
-    def __get_pydantic_json_schema__(
-        self, core: Any, handler: GetJsonSchemaHandler
-    ) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(self, core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
         listed = handler(core)
         return {"anyOf": [listed, listed.get("items", {})]}
 

@@ -7,12 +7,7 @@ import polars as pl
 from tests.cohorts import CASE_ID, FILLER, NAME, PATIENT_ID, write_config
 
 CONDITIONS = {
-    "asthma": (
-        "icd10cm",
-        "J45.909",
-        "C0004096",
-        ["wheeze", "inhaler", "albuterol", "bronchospasm"],
-    ),
+    "asthma": ("icd10cm", "J45.909", "C0004096", ["wheeze", "inhaler", "albuterol", "bronchospasm"]),
     "gout": ("icd10cm", "M10.9", "C0018099", ["tophus", "allopurinol", "urate", "podagra"]),
     "opioid": ("icd9cm", "304.01", "C0524662", ["heroin", "methadone", "naloxone", "withdrawal"]),
 }
@@ -49,12 +44,7 @@ def write_pretraining(folder, tables=None, **settings):
     codes.write_csv(folder / "codes.csv")
     data = {"documents": "coded.parquet", "codes": "codes.csv"} | settings.pop("data", {})
     model = {"type": "cnn", "embedding_dim": 8, "filters": 16, "hidden": 16}
-    config = {
-        "name": "encoder",
-        "data": data,
-        "model": model,
-        "training": {"epochs": 4, "learning_rate": 0.01},
-    }
+    config = {"name": "encoder", "data": data, "model": model, "training": {"epochs": 4, "learning_rate": 0.01}}
     return write_config(folder / "pretrain.yaml", config | settings)
 
 
@@ -62,6 +52,4 @@ def write_phenotype(folder, table=None, **settings):
     (charts(60, seed=2)[0] if table is None else table).write_csv(folder / "charts.csv")
     data = {"documents": "charts.csv", "labels": ["asthma", "gout"]} | settings.pop("data", {})
     config = {"name": "phenotypes", "encoder": "models:/encoder@challenger", "data": data}
-    return write_config(
-        folder / "phenotype.yaml", config | {"folds": 3, "repeats": 1, "tuning_folds": 3} | settings
-    )
+    return write_config(folder / "phenotype.yaml", config | {"folds": 3, "repeats": 1, "tuning_folds": 3} | settings)

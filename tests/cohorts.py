@@ -47,9 +47,7 @@ def cohort(cases=160, early=0.85, classes=("0", "1"), seed=0):
         case, label = f"{CASE_ID}-{seed}-{number:03}", classes[number % len(classes)]
         start = START + timedelta(days=number)
         split = ["test", "validation", "train", "train"][number // 12 % 4]
-        stays.append(
-            (case, f"{PATIENT_ID}-{seed}-{number // 2}", start, label, split, "ab"[number // 4 % 2])
-        )
+        stays.append((case, f"{PATIENT_ID}-{seed}-{number // 2}", start, label, split, "ab"[number // 4 % 2]))
         hinted = label if rng.random() < early else rng.choice(classes)
         for hour, cue in ((1, ""), (12, cues[hinted]), (30, cues[label]), (60, cues[label])):
             words = [*rng.choices(FILLER, k=12), cue, *[NAME] * (number in (24, 25)) * 3]
@@ -65,16 +63,8 @@ def write_study(folder, tables=None, file="study.yaml", **settings):
     stem = Path(file).stem
     notes.write_csv(folder / f"{stem}-notes.csv")
     stays.write_csv(folder / f"{stem}-stays.csv")
-    data = {"documents": f"{stem}-notes.csv", "cases": f"{stem}-stays.csv"} | settings.pop(
-        "data", {}
-    )
-    config = {
-        "name": "icu",
-        "data": data,
-        "window": "24h",
-        "privileged": "3d",
-        "methods": ["baseline"],
-    }
+    data = {"documents": f"{stem}-notes.csv", "cases": f"{stem}-stays.csv"} | settings.pop("data", {})
+    config = {"name": "icu", "data": data, "window": "24h", "privileged": "3d", "methods": ["baseline"]}
     return write_config(folder / file, config | TINY | settings)
 
 
@@ -98,16 +88,12 @@ def prepared_tables(folder, notes, stays, window="24h", **data):
 def texts_by_case(data, window="all"):
     """Each case's documents inside a window, in reading order."""
     texts = [text for batch in data.texts() for text in batch]
-    spans = zip(
-        data.cases["case_id"], data.first_documents, data.counts(parse_window(window)), strict=True
-    )
+    spans = zip(data.cases["case_id"], data.first_documents, data.counts(parse_window(window)), strict=True)
     return {case: texts[first : first + count] for case, first, count in spans}
 
 
 def request(notes, stays):
-    return notes.join(
-        stays.select("case_id", "start"), on="case_id", maintain_order="left"
-    ).to_pandas()
+    return notes.join(stays.select("case_id", "start"), on="case_id", maintain_order="left").to_pandas()
 
 
 def runs(client, kind=None, **tags):
@@ -123,16 +109,7 @@ def artifact(client, run_id, name):
 def planted_in_store(folder):
     """Which of the planted name and ids any byte of the store holds, Parquet files unpacked."""
     found = set()
-    for path in [
-        *folder.glob("mlflow.db*"),
-        *(p for p in (folder / "mlruns").rglob("*") if p.is_file()),
-    ]:
-        content = (
-            pl.read_parquet(path).write_csv().encode()
-            if path.suffix == ".parquet"
-            else path.read_bytes()
-        )
-        found |= {
-            s for s in (*NAME.split(), CASE_ID, PATIENT_ID) if s.lower().encode() in content.lower()
-        }
+    for path in [*folder.glob("mlflow.db*"), *(p for p in (folder / "mlruns").rglob("*") if p.is_file())]:
+        content = pl.read_parquet(path).write_csv().encode() if path.suffix == ".parquet" else path.read_bytes()
+        found |= {s for s in (*NAME.split(), CASE_ID, PATIENT_ID) if s.lower().encode() in content.lower()}
     return found

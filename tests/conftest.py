@@ -15,12 +15,7 @@ from hypothesis import HealthCheck, settings
 import lupiet_mlflow  # noqa: F401 (turns telemetry off before MLflow is imported)
 
 settings.register_profile(
-    "quick",
-    max_examples=25,
-    deadline=None,
-    derandomize=True,
-    database=None,
-    suppress_health_check=list(HealthCheck),
+    "quick", max_examples=25, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
 
@@ -71,27 +66,10 @@ def tiny_transformer(tmp_path_factory):
     from transformers import BertConfig, BertModel, BertTokenizer
 
     letters = "abcdefghijklmnopqrstuvwxyz0123456789"
-    pieces = [
-        "[PAD]",
-        "[UNK]",
-        "[CLS]",
-        "[SEP]",
-        "[MASK]",
-        "stable",
-        "failing",
-        *letters,
-        *(f"##{c}" for c in letters),
-    ]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "stable", "failing", *letters, *(f"##{c}" for c in letters)]
     folder = tmp_path_factory.mktemp("tiny-bert")
     BertTokenizer({piece: number for number, piece in enumerate(pieces)}).save_pretrained(folder)
     torch.manual_seed(0)
-    sizes = {
-        "hidden_size": 16,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 2,
-        "intermediate_size": 16,
-    }
-    BertModel(
-        BertConfig(vocab_size=len(pieces), max_position_embeddings=16, **sizes)
-    ).save_pretrained(folder)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=16, **sizes)).save_pretrained(folder)
     return folder

@@ -26,6 +26,4 @@ def assert_same_gradients(ours, found, plain, expected, tolerance=1e-3):
     reference = {name: parameter.grad for name, parameter in plain.named_parameters()}
     scale = max(float(gradient.abs().max()) for gradient in reference.values())
     for name, parameter in ours.named_parameters():
-        torch.testing.assert_close(
-            parameter.grad.flatten(), reference[name].flatten(), atol=tolerance * scale, rtol=0
-        )
+        torch.testing.assert_close(parameter.grad.flatten(), reference[name].flatten(), atol=tolerance * scale, rtol=0)

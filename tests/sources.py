@@ -16,9 +16,7 @@ def mimic_with_notes(real, folder):
     shutil.copytree(real, folder, copy_function=shutil.copyfile)
     folder.chmod(0o700)
     rng, third = random.Random(0), (folder / "ICUSTAYS.csv").exists()
-    stays = pl.read_csv(
-        folder / ("ICUSTAYS.csv" if third else "icu/icustays.csv.gz"), try_parse_dates=True
-    )
+    stays = pl.read_csv(folder / ("ICUSTAYS.csv" if third else "icu/icustays.csv.gz"), try_parse_dates=True)
     rows = [
         (
             subject,
@@ -30,21 +28,10 @@ def mimic_with_notes(real, folder):
             None,
             " ".join(rng.choices(FILLER, k=9)),
         )
-        for subject, admission, intime in stays.select(
-            "subject_id", "hadm_id", "intime"
-        ).iter_rows()
+        for subject, admission, intime in stays.select("subject_id", "hadm_id", "intime").iter_rows()
         for when in (intime + timedelta(hours=hour) for hour in (2, 30, 80))
     ]
-    columns = [
-        "subject_id",
-        "hadm_id",
-        "chartdate",
-        "charttime",
-        "storetime",
-        "category",
-        "iserror",
-        "text",
-    ]
+    columns = ["subject_id", "hadm_id", "chartdate", "charttime", "storetime", "category", "iserror", "text"]
     notes = pl.DataFrame(rows, columns, orient="row")
     if third:
         notes.write_csv(folder / "NOTEEVENTS.csv", datetime_format="%F %T")
@@ -58,12 +45,8 @@ def mimic_with_notes(real, folder):
 def write_meds_labels(real, path):
     """Four prediction times for each subject of the real demo, with made-up labels."""
     events = pl.read_parquet(real / "data/**/*.parquet").drop_nulls(["time", "text_value"])
-    times = [
-        pl.col("time").sort().get((pl.len() * share).cast(int)) for share in (0.2, 0.4, 0.6, 0.8)
-    ]
-    labels = events.group_by("subject_id").agg(
-        prediction_time=pl.concat_list(times).explode().unique()
-    )
+    times = [pl.col("time").sort().get((pl.len() * share).cast(int)) for share in (0.2, 0.4, 0.6, 0.8)]
+    labels = events.group_by("subject_id").agg(prediction_time=pl.concat_list(times).explode().unique())
     labels = labels.explode("prediction_time").sort("subject_id", "prediction_time")
     labels.with_columns(boolean_value=pl.int_range(pl.len()) % 2 == 0).write_parquet(path)
     return path
@@ -72,9 +55,7 @@ def write_meds_labels(real, path):
 def write_erisk(folder, subjects=60):
     rng = random.Random(0)
     for chunk in range(1, 11):
-        (chunks := folder / (f"chunk {chunk}" if chunk % 2 else f"chunk{chunk}")).mkdir(
-            parents=True
-        )
+        (chunks := folder / (f"chunk {chunk}" if chunk % 2 else f"chunk{chunk}")).mkdir(parents=True)
         for subject in range(subjects):
             posts = "".join(
                 f"<WRITING><TITLE> post {chunk} {n} </TITLE><DATE> 2015-{chunk:02}-{n + 10} 10:00:00 </DATE>"
@@ -94,12 +75,8 @@ def write_i2b2(folder):
     folder.mkdir()
     for part, seed in (("training", 5), ("test", 6)):
         rows = charts(50, seed)[0].to_dicts()
-        records = "".join(
-            f'<doc id="{r["case_id"]}"><text>{escape(r["text"])}</text></doc>' for r in rows
-        )
-        (folder / f"obesity_patient_records_{part}.xml").write_text(
-            f"<root><docs>{records}</docs></root>"
-        )
+        records = "".join(f'<doc id="{r["case_id"]}"><text>{escape(r["text"])}</text></doc>' for r in rows)
+        (folder / f"obesity_patient_records_{part}.xml").write_text(f"<root><docs>{records}</docs></root>")
         for source, marks in (("intuitive", "NY"), ("textual", "UY")):
             diseases = "".join(
                 f'<disease name="{name.title()}">'
@@ -110,8 +87,6 @@ def write_i2b2(folder):
                 + "</disease>"
                 for name, skip in (("asthma", 0), ("gout", 2))
             )
-            judgements = (
-                f'<diseaseset><diseases source="{source}">{diseases}</diseases></diseaseset>'
-            )
+            judgements = f'<diseaseset><diseases source="{source}">{diseases}</diseases></diseaseset>'
             (folder / f"obesity_standoff_{source}_annotations_{part}.xml").write_text(judgements)
     return folder

@@ -19,18 +19,13 @@ SPEAKER = r"(?i)\b(doctor|patient|guest_\w+?)_?\d*:"
 def main(repository, folder=Path(__file__).parent / "data"):
     dialogues = pl.concat(
         pl.read_csv(path).select(
-            "dialogue",
-            case_id=pl.format("{}-{}", pl.lit(path.stem), "ID"),
-            label="section_header",
-            split=pl.lit(split),
+            "dialogue", case_id=pl.format("{}-{}", pl.lit(path.stem), "ID"), label="section_header", split=pl.lit(split)
         )
         for name, split in SPLITS.items()
         for path in sorted(repository.glob(f"Main-Dataset/*{name}*.csv"))
     )
     turns = (
-        dialogues.select(
-            "case_id", text=pl.col("dialogue").str.replace_all(SPEAKER, "\0").str.split("\0")
-        )
+        dialogues.select("case_id", text=pl.col("dialogue").str.replace_all(SPEAKER, "\0").str.split("\0"))
         .explode("text")
         .with_columns(pl.col("text").str.replace_all(r"\s+", " ").str.strip_chars())
         .filter(pl.col("text") != "")

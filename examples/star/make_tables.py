@@ -20,17 +20,10 @@ def main(repository, folder=Path(__file__).parent / "data"):
     documents, cases = [], []
     for path in sorted(repository.glob("dialogues/*.json")):
         dialogue = json.loads(path.read_bytes())
-        answers = [
-            q["Answer"]
-            for q in dialogue["WizardQuestionnaire"]
-            if "change his/her mind" in q["Question"]
-        ]
+        answers = [q["Answer"] for q in dialogue["WizardQuestionnaire"] if "change his/her mind" in q["Question"]]
         if dialogue["CompletionLevel"] != "Complete" or not answers:
             continue
-        case, events = (
-            str(dialogue["DialogueID"]),
-            [e for e in dialogue["Events"] if "UnixTime" in e],
-        )
+        case, events = (str(dialogue["DialogueID"]), [e for e in dialogue["Events"] if "UnixTime" in e])
         cases.append((case, dialogue["AnonymizedUserWorkerID"], events[0]["UnixTime"], answers[0]))
         documents += [(case, e["UnixTime"], e["Text"]) for e in events if e["Action"] in SPOKEN]
     folder.mkdir(exist_ok=True)
@@ -39,9 +32,7 @@ def main(repository, folder=Path(__file__).parent / "data"):
         ("cases", cases, ["case_id", "group", "start", "label"]),
     ):
         table = pl.DataFrame(rows, columns, orient="row")
-        table.with_columns(pl.from_epoch(pl.col("^(time|start)$"))).write_parquet(
-            folder / f"{name}.parquet"
-        )
+        table.with_columns(pl.from_epoch(pl.col("^(time|start)$"))).write_parquet(folder / f"{name}.parquet")
     print(f"Wrote {len(cases):,} cases and {len(documents):,} documents to {folder}")
 
 

@@ -34,9 +34,7 @@ class CodeSettings(Settings):
         return tuple(map(_spell_entry, entries))
 
 
-def code_targets(
-    codes: pl.Series, counted: np.ndarray, settings: CodeSettings
-) -> tuple[list[str], np.ndarray]:
+def code_targets(codes: pl.Series, counted: np.ndarray, settings: CodeSettings) -> tuple[list[str], np.ndarray]:
     """The codes to predict, chosen on the `counted` rows, and which of them each case has."""
     pairs = _pairs(codes, collapsed=not settings.only)
     if settings.only:
@@ -82,9 +80,7 @@ def _matching(present: pl.Series, entries: tuple[str, ...]) -> list[str]:
     found: list[str] = []
     for entry in entries:
         if entry in AHRQ:
-            found += present.filter(
-                present.is_in([f"icd9cm:{code}" for code in AHRQ[entry].split()])
-            ).to_list()
+            found += present.filter(present.is_in([f"icd9cm:{code}" for code in AHRQ[entry].split()])).to_list()
             continue
         matches = present.filter(present.str.contains(f"^{entry}" if ":" in entry else f":{entry}"))
         if len(systems := sorted({code.partition(":")[0] for code in matches})) > 1:

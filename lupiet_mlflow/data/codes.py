@@ -33,9 +33,7 @@ def spell_codes(systems: pl.Series, codes: pl.Series) -> pl.Series:
     def spelt(name: str, rules: System) -> pl.Expr:
         whole = code.str.extract(r"^(\d+)\.").str.zfill(rules.digits_before_dot)
         bare = pl.coalesce(whole + code.str.extract(r"\.(.*)"), code.str.replace(r"\.", ""))
-        return pl.when(system == name, bare.str.contains(f"^(?:{rules.pattern})$")).then(
-            f"{name}:" + bare
-        )
+        return pl.when(system == name, bare.str.contains(f"^(?:{rules.pattern})$")).then(f"{name}:" + bare)
 
     frame = pl.DataFrame({"system": systems, "code": codes})
     return frame.select(code=pl.coalesce(spelt(*system) for system in SYSTEMS.items())).to_series()
@@ -43,11 +41,7 @@ def spell_codes(systems: pl.Series, codes: pl.Series) -> pl.Series:
 
 def read_codes(rows: Rows, system_column: str, code_column: str) -> pl.Series:
     systems = spell_system(rows.text(system_column))
-    rows.refuse(
-        ~systems.is_in(SYSTEMS).fill_null(False),
-        system_column,
-        f"must be one of {', '.join(SYSTEMS)}.",
-    )
+    rows.refuse(~systems.is_in(SYSTEMS).fill_null(False), system_column, f"must be one of {', '.join(SYSTEMS)}.")
     given = rows.values(code_column)
     codes = spell_codes(systems, given)
     rows.refuse(
@@ -64,9 +58,7 @@ def spell_system(names: pl.Series) -> pl.Series:
 
 def category(code: pl.Expr) -> pl.Expr:
     """Each code collapsed by its own system's rule."""
-    return pl.coalesce(
-        code.str.extract(f"^({name}:(?:{rules.category}))") for name, rules in SYSTEMS.items()
-    )
+    return pl.coalesce(code.str.extract(f"^({name}:(?:{rules.category}))") for name, rules in SYSTEMS.items())
 
 
 def with_codes(cases: pl.DataFrame, codes: pl.DataFrame) -> pl.DataFrame:

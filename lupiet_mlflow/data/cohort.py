@@ -20,9 +20,7 @@ def with_early_text(
     return flow.keep("cases", cases, pl.col("case_id").is_in(ids.implode()), reason)
 
 
-def still_at_risk(
-    cases: pl.DataFrame, documents: pl.DataFrame, windows: Sequence[Window], flow: Flow
-) -> pl.DataFrame:
+def still_at_risk(cases: pl.DataFrame, documents: pl.DataFrame, windows: Sequence[Window], flow: Flow) -> pl.DataFrame:
     """A case is left out if its outcome or its end has come by the time the window closes."""
     window = max(windows, key=lambda window: window.size)
     if isinstance(window, TimeWindow):
@@ -40,11 +38,7 @@ def still_at_risk(
 
 
 def stopped_before_outcome(
-    documents: pl.DataFrame,
-    cases: pl.DataFrame,
-    windows: Sequence[Window],
-    gap: TimeWindow,
-    flow: Flow,
+    documents: pl.DataFrame, cases: pl.DataFrame, windows: Sequence[Window], gap: TimeWindow, flow: Flow
 ) -> pl.DataFrame:
     """Teachers stop reading a set gap before the outcome. Early windows lose nothing."""
     stops = cases.select("case_id", stop=pl.col("outcome_time") - gap.length - pl.col("start"))

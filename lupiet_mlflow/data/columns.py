@@ -65,9 +65,7 @@ class Columns(Settings):
             and (spelling := find_column(name, header))
         }
 
-    def require(
-        self, roles: Iterable[str], found: Collection[str], header: Collection[str], source: str
-    ) -> None:
+    def require(self, roles: Iterable[str], found: Collection[str], header: Collection[str], source: str) -> None:
         for role in roles:
             if role not in found:
                 name = getattr(self, role) or role

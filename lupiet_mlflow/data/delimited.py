@@ -31,13 +31,9 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         with opener(path, "rt", encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError:
-        raise DataError(
-            f"{path.name} is not UTF-8 text. Save it as UTF-8 ('CSV UTF-8' in Excel)."
-        ) from None
+        raise DataError(f"{path.name} is not UTF-8 text. Save it as UTF-8 ('CSV UTF-8' in Excel).") from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise DataError(
-            f"{path.name} is cut off, or is not a gzip file. Copy or download it again."
-        ) from None
+        raise DataError(f"{path.name} is cut off, or is not a gzip file. Copy or download it again.") from None
 
 
 def read_delimited(path: Path, find_header: FindHeader) -> tuple[list[str], Iterator[Rows]]:
@@ -92,9 +88,7 @@ def _whole_records(file: IO[str]) -> str:
     return "".join(parts)
 
 
-def _irregular_records(
-    block: str, separator: str, width: int, source: str, first: int
-) -> Iterator[list[str | None]]:
+def _irregular_records(block: str, separator: str, width: int, source: str, first: int) -> Iterator[list[str | None]]:
     """Reads what polars will not, such as 5'10" in an unquoted cell, or names the row at fault."""
     csv.field_size_limit(max(csv.field_size_limit(), len(block)))
     row = first

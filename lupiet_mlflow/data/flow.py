@@ -12,9 +12,7 @@ Unit = Literal["cases", "documents"]
 
 @dataclass
 class Flow:
-    removed: dict[Unit, dict[str, int]] = field(
-        default_factory=lambda: {"cases": {}, "documents": {}}
-    )
+    removed: dict[Unit, dict[str, int]] = field(default_factory=lambda: {"cases": {}, "documents": {}})
 
     def count(self, unit: Unit, reason: str, removed: int) -> None:
         self.removed[unit][reason] = self.removed[unit].get(reason, 0) + removed

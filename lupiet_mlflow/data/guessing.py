@@ -25,11 +25,7 @@ _NAMES = {
     "group": ["group", "(subject|patient|person|pat|user)(id|no|number)?", "mrn"],
     "text": ["text", "(note|report)?(text|body|content)s?", "notes?|message|utterance|post"],
     "available_time": ["(available|store|stored|signed|sign|filed)(at|time|date|datetime)"],
-    "start": [
-        "start",
-        "(icu)?intime",
-        "(start|admit|admitted|admission|arrival)(at|time|date|datetime)?",
-    ],
+    "start": ["start", "(icu)?intime", "(start|admit|admitted|admission|arrival)(at|time|date|datetime)?"],
     "end_time": ["outtime", "(end|disch|discharge|discharged)(at|time|date|datetime)"],
     "outcome_time": ["(outcome|death|event)(at|time|date|datetime)"],
     "prediction_time": ["predictiontime"],
@@ -57,17 +53,13 @@ class Sample:
 
     def words(self, column: str) -> float:
         """The mean number of words in a column's cells, not counting numbers."""
-        return float(
-            self.rows.text(column).str.count_matches(r"\p{L}{2,}").fill_null(0).to_numpy().mean()
-        )
+        return float(self.rows.text(column).str.count_matches(r"\p{L}{2,}").fill_null(0).to_numpy().mean())
 
     def times(self, column: str) -> pl.Series | None:
         """None if the column is not of times. The order of day and month is settled later."""
         for order in ("dmy", "mdy"):
             try:
-                times = Clock(TimeSettings(date_order=order, timezone="UTC")).read(
-                    self.rows, column
-                )
+                times = Clock(TimeSettings(date_order=order, timezone="UTC")).read(self.rows, column)
             except DataError:
                 continue
             return times if times.count() else None
@@ -100,9 +92,7 @@ def _by_values(documents: Sample, cases: Sample | None, found: dict[str, str]) -
     guesses: dict[str, str] = {}
 
     def free(table: Sample) -> list[str]:
-        return [
-            name for name in table.header if fold(name) not in map(fold, (found | guesses).values())
-        ]
+        return [name for name in table.header if fold(name) not in map(fold, (found | guesses).values())]
 
     def offer(role: str, names: list[str]) -> None:
         if role not in found and names:
@@ -113,17 +103,8 @@ def _by_values(documents: Sample, cases: Sample | None, found: dict[str, str]) -
         offer("time", [name for name in free(documents) if documents.times(name) is not None])
     shared = [name for name in free(documents) if fold(name) in map(fold, listing.header)]
     offer(
-        "case_id",
-        [name for name in shared if cases or "id" in fold(name)]
-        or list(filter(None, [found.get("group")])),
+        "case_id", [name for name in shared if cases or "id" in fold(name)] or list(filter(None, [found.get("group")]))
     )
-    classes = {
-        name: listing.rows.values(name).drop_nulls().n_unique() for name in free(listing)[::-1]
-    }
-    offer(
-        "label",
-        sorted(
-            (name for name, count in classes.items() if 2 <= count <= 50), key=classes.__getitem__
-        ),
-    )
+    classes = {name: listing.rows.values(name).drop_nulls().n_unique() for name in free(listing)[::-1]}
+    offer("label", sorted((name for name, count in classes.items() if 2 <= count <= 50), key=classes.__getitem__))
     return guesses

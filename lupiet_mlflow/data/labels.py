@@ -50,14 +50,9 @@ def numbered_as(labels: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, 
     for tidied, spellings in (("1", _YES), ("0", _NO)):
         if set(labels.drop_nulls()) <= set(YES_OR_NO) and tidied not in known:
             labels = labels.replace(tidied, next((s for s in spellings if s in numbers), tidied))
-    classes = (
-        *known,
-        *sorted(name for name in set(labels.drop_nulls()) if name.lower() not in numbers),
-    )
+    classes = (*known, *sorted(name for name in set(labels.drop_nulls()) if name.lower() not in numbers))
     numbers = {name.lower(): number for number, name in enumerate(classes)}
-    return labels.str.to_lowercase().replace_strict(
-        numbers, default=-1, return_dtype=pl.Int64
-    ).to_numpy(), classes
+    return labels.str.to_lowercase().replace_strict(numbers, default=-1, return_dtype=pl.Int64).to_numpy(), classes
 
 
 def _order_classes(training: pl.Series, positive: str | None) -> tuple[str, ...]:

@@ -82,13 +82,9 @@ class LayoutReader:
         limit = f"is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for a document. Split it."
         rows.refuse(text.str.len_bytes() > MAX_DOCUMENT_BYTES, names["text"], limit)
 
-        places = {
-            role: rows.numbers(c) for role, c in self._present(rows, "order", "chunk").items()
-        }
+        places = {role: rows.numbers(c) for role, c in self._present(rows, "order", "chunk").items()}
         if "chunk" in places:
-            rows.refuse(
-                places["chunk"] < 1, names["chunk"], "is below 1. Number the chunks from 1."
-            )
+            rows.refuse(places["chunk"] < 1, names["chunk"], "is below 1. Number the chunks from 1.")
         latest = not self.layout.dates_at_midnight
         times = {
             role: self.clock.read(rows, column, latest=latest, days=role == "date")
@@ -109,9 +105,7 @@ class LayoutReader:
 
     def one_row_per_case(self, described: pl.DataFrame, source: str) -> pl.DataFrame:
         """Collapses `case_columns` of document rows, which must agree within each case."""
-        roles = [
-            role for role in described.columns if role in self._case_roles and role != "concepts"
-        ]
+        roles = [role for role in described.columns if role in self._case_roles and role != "concepts"]
         for role in roles:
             agreed = pl.col(role).drop_nulls().first().over("case_id")
             Rows(source, described).refuse(
@@ -138,9 +132,7 @@ class LayoutReader:
         if self.layout.lead and "prediction_time" in roles:
             # A window leaves out its end, and a prediction time is inside.
             closes = pl.col("prediction_time") + pl.duration(microseconds=1)
-            return cases.with_columns(start=closes - self.layout.lead.length).drop(
-                "prediction_time"
-            )
+            return cases.with_columns(start=closes - self.layout.lead.length).drop("prediction_time")
         return cases
 
     @property

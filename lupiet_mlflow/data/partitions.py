@@ -37,24 +37,14 @@ def own_partition(data: PreparedData) -> Partition:
 def fold_partitions(data: PreparedData, settings: CrossValidation) -> list[Partition]:
     labelled = data.cases.drop_nulls("label")
     if (people := labelled["person"].n_unique()) < settings.folds:
-        raise DataError(
-            f"cross_validation.folds is {settings.folds}, with {people} patients. Lower it."
-        )
+        raise DataError(f"cross_validation.folds is {settings.folds}, with {people} patients. Lower it.")
     partitions = []
     for repeat in range(settings.repeats):
-        folds = list(
-            deal(
-                labelled["label"].to_numpy(), labelled["person"].to_numpy(), settings.folds, repeat
-            )
-        )
+        folds = list(deal(labelled["label"].to_numpy(), labelled["person"].to_numpy(), settings.folds, repeat))
         for number, test in enumerate(folds):
             sides = {"test": test, "validation": folds[(number + 1) % len(folds)]}
-            side_of = {
-                p: side for side, rows in sides.items() for p in labelled["person"].gather(rows)
-            }
-            cases = data.cases.with_columns(
-                split=pl.col("person").replace_strict(side_of, default="train")
-            )
+            side_of = {p: side for side, rows in sides.items() for p in labelled["person"].gather(rows)}
+            cases = data.cases.with_columns(split=pl.col("person").replace_strict(side_of, default="train"))
             name = f"repeat {repeat + 1}, fold {number + 1}"
             check_splits(cases, f"cross_validation ({name})")
             partitions.append(_partition(cases, name))
@@ -67,9 +57,7 @@ def deal(labels: np.ndarray, people: np.ndarray, folds: int, seed: int) -> Itera
 
     if np.unique(labels, return_counts=True)[1].max() < folds:
         raise DataError(f"No class has enough cases for {folds} folds. Lower the number of folds.")
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # A class may have fewer cases than there are folds.
+    with warnings.catch_warnings(action="ignore"):  # A class may have fewer cases than there are folds.
         splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
         dealt = [held_out for _, held_out in splitter.split(labels, labels, people)]
     return iter(dealt)
@@ -79,6 +67,4 @@ def _partition(cases: pl.DataFrame, fold: str | None = None) -> Partition:
     labelled = pl.col("label").is_not_null()
     rows = {split: cases.filter(labelled, split=split)["row"] for split in SPLITS}
     rows["unlabelled"] = cases.filter(~labelled, split="train")["row"]
-    return Partition(
-        {name: chosen.cast(pl.Int64).to_numpy() for name, chosen in rows.items()}, fold
-    )
+    return Partition({name: chosen.cast(pl.Int64).to_numpy() for name, chosen in rows.items()}, fold)

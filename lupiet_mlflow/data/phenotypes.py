@@ -22,9 +22,7 @@ class Label:
     """Each case's class, or -1."""
 
     def counts(self) -> dict[str, int]:
-        return {
-            name: int(np.sum(self.values == number)) for number, name in enumerate(self.classes)
-        }
+        return {name: int(np.sum(self.values == number)) for number, name in enumerate(self.classes)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,20 +34,14 @@ class Split:
 
 def read_labels(cases: pl.DataFrame, positive: str | None, source: str) -> list[Label]:
     if len(cases) > MAX_CHARTS:
-        raise DataError(
-            f"{source} has {len(cases):,} labelled charts, and the limit is {MAX_CHARTS:,}. Use a sample."
-        )
+        raise DataError(f"{source} has {len(cases):,} labelled charts, and the limit is {MAX_CHARTS:,}. Use a sample.")
     labels, trains = [], (cases["split"] != "test").to_numpy()
     for column in cases.select(pl.selectors.starts_with(LABEL_PREFIX)):
         name = column.name.removeprefix(LABEL_PREFIX)
         check_classes(column, name, source)
-        own_positive = (
-            positive if (column.str.to_lowercase() == str(positive).lower()).any() else None
-        )
+        own_positive = positive if (column.str.to_lowercase() == str(positive).lower()).any() else None
         values, classes, _ = number_labels(
-            column,
-            np.arange(len(cases)),
-            own_positive if column.drop_nulls().n_unique() == 2 else None,
+            column, np.arange(len(cases)), own_positive if column.drop_nulls().n_unique() == 2 else None
         )
         counts = np.bincount(values[trains & (values >= 0)], minlength=2)
         if np.sort(counts)[-2] < FEWEST_OF_A_CLASS:
@@ -61,9 +53,7 @@ def read_labels(cases: pl.DataFrame, positive: str | None, source: str) -> list[
     return labels
 
 
-def outer_splits(
-    cases: pl.DataFrame, labels: list[Label], folds: int, repeats: int
-) -> tuple[list[Split], Split]:
+def outer_splits(cases: pl.DataFrame, labels: list[Label], folds: int, repeats: int) -> tuple[list[Split], Split]:
     """The splits that score a classifier, and the one that fits the classifier to keep.
 
     A given test split is both. Otherwise all labels share repeated folds, and then all cases train.

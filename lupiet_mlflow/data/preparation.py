@@ -20,9 +20,7 @@ from lupiet_mlflow.errors import DataError
 _TARGETS = pl.col(f"^(codes|{LABEL_PREFIX}.*)$")
 
 
-def prepare_data(
-    source: Source, windows: Sequence[Window], *, for_training: bool = True
-) -> PreparedData:
+def prepare_data(source: Source, windows: Sequence[Window], *, for_training: bool = True) -> PreparedData:
     """The cohort for these early windows. Teachers' windows play no part in it."""
     windows = sorted(windows, key=lambda window: window.size)
 
@@ -104,9 +102,7 @@ def _select(
     in_cohort = pl.col("case_id").is_in(cases["case_id"].implode())
     documents = flow.keep("documents", documents, in_cohort, "of a case that was left out")
     if source.teacher_gap:
-        documents = cohort.stopped_before_outcome(
-            documents, cases, windows, source.teacher_gap, flow
-        )
+        documents = cohort.stopped_before_outcome(documents, cases, windows, source.teacher_gap, flow)
     return cases, documents
 
 
@@ -128,20 +124,14 @@ def _checked_cases(read: Timelines) -> pl.DataFrame:
     cases, names = read.cases, read.layout.columns
     if "group" in cases.columns:
         problem = "is empty, so the case cannot be kept with its patient. Fill it in."
-        Rows(read.cases_source, cases).refuse(
-            cases["group"].is_null(), names.get("group", "group"), problem
-        )
+        Rows(read.cases_source, cases).refuse(cases["group"].is_null(), names.get("group", "group"), problem)
     else:
         cases = cases.with_columns(group="case_id")
     if "label" not in cases.columns:
         # With codes or several labels, `label` only tells the cases that have any.
-        cases = cases.with_columns(
-            label=pl.when(pl.any_horizontal(_TARGETS.is_not_null())).then(pl.lit("1"))
-        )
+        cases = cases.with_columns(label=pl.when(pl.any_horizontal(_TARGETS.is_not_null())).then(pl.lit("1")))
     cases = cases.with_columns(
-        labels.tidy_labels(cases[name]).alias(name)
-        for name in cases.columns
-        if name.startswith("label")
+        labels.tidy_labels(cases[name]).alias(name) for name in cases.columns if name.startswith("label")
     )
     if "split" in cases.columns:
         return splits.read_splits(cases, names.get("split", "split"), read.cases_source)
@@ -151,11 +141,7 @@ def _checked_cases(read: Timelines) -> pl.DataFrame:
 def _number(cases: pl.DataFrame, documents: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Orders the cases by a digest of their content, so that a `row` gives away no id."""
     described = pl.concat_str(
-        "fingerprint",
-        "share_before",
-        pl.col("elapsed").cast(pl.Int64),
-        separator=",",
-        ignore_nulls=True,
+        "fingerprint", "share_before", pl.col("elapsed").cast(pl.Int64), separator=",", ignore_nulls=True
     )
     summaries = documents.group_by("case_id").agg(
         timeline=described.str.join(";"), documents=pl.len(), size=pl.sum("size")
@@ -164,9 +150,7 @@ def _number(cases: pl.DataFrame, documents: pl.DataFrame) -> tuple[pl.DataFrame,
         pl.col("documents", "size").fill_null(0),
         part=pl.when(pl.col("label").is_null()).then(pl.lit("unlabelled")).otherwise("split"),
     )
-    facts = pl.struct(
-        "case_id", "group", "label", "split", "timeline", pl.col("^(subgroup|concepts)$"), _TARGETS
-    )
+    facts = pl.struct("case_id", "group", "label", "split", "timeline", pl.col("^(subgroup|concepts)$"), _TARGETS)
     content = cases.select(facts.struct.json_encode().cast(pl.Binary)).to_series()
     cases = (
         cases.with_columns(content=fingerprints(content.to_list()))

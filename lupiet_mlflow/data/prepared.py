@@ -23,12 +23,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 BATCH_BYTES = 24 * 2**20
 _SCHEMA = pa.schema(
-    {
-        "case_id": pa.string(),
-        "group": pa.string(),
-        "label": pa.string(),
-        "text": pa.list_(pa.large_string()),
-    }
+    {"case_id": pa.string(), "group": pa.string(), "label": pa.string(), "text": pa.list_(pa.large_string())}
 )
 
 
@@ -87,9 +82,7 @@ class PreparedData:
                     yield pl.Series(batch["text"].flatten())
 
 
-def write(
-    folder: Path, manifest: Manifest, cases: pl.DataFrame, documents: pl.DataFrame, spool: Spool
-) -> None:
+def write(folder: Path, manifest: Manifest, cases: pl.DataFrame, documents: pl.DataFrame, spool: Spool) -> None:
     (folder / "manifest.json").write_text(manifest.model_dump_json(), encoding="utf-8")
     cases.write_parquet(folder / "cases.parquet")
     documents.drop("offset").write_parquet(folder / "documents.parquet")
@@ -102,9 +95,7 @@ def write(
         bounds = ends[batch["row"][0] : batch["row"][-1] + 2]
         text = spool.texts(documents[int(bounds[0]) : int(bounds[-1])])
         lists = pa.ListArray.from_arrays((bounds - bounds[0]).astype(np.int32), text)
-        return (
-            batch.select(_SCHEMA.names[:-1]).to_arrow().append_column("text", lists).cast(_SCHEMA)
-        )
+        return batch.select(_SCHEMA.names[:-1]).to_arrow().append_column("text", lists).cast(_SCHEMA)
 
     for (part,), members in parts.items():
         with pa.ipc.new_stream(str(_arrow_file(folder, str(part))), _SCHEMA) as writer:

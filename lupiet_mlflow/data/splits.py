@@ -107,9 +107,7 @@ def _has_enough(cases: pl.DataFrame, sides: list[str]) -> bool:
     counts = cases["label"].drop_nulls().value_counts().sort("count", "label", descending=True)
     common = counts.filter((pl.int_range(pl.len()) < 2) | (pl.col("count") >= pl.sum("count") / 20))
     return all(
-        len(cases.filter(split=side, label=label)) >= ENOUGH_OF_A_CLASS
-        for side in sides
-        for label in common["label"]
+        len(cases.filter(split=side, label=label)) >= ENOUGH_OF_A_CLASS for side in sides for label in common["label"]
     )
 
 
@@ -118,9 +116,7 @@ def _place_in_stratum() -> pl.Expr:
     label = pl.col("label")
     rarity = pl.when(label.is_not_null()).then(pl.len().over("label"))
     stratum = [label.sort_by(rarity, label, nulls_last=True).first().over("group"), pl.col("split")]
-    return (pl.col("draw").rank("dense").over(stratum) - 0.5) / pl.col("draw").n_unique().over(
-        stratum
-    )
+    return (pl.col("draw").rank("dense").over(stratum) - 0.5) / pl.col("draw").n_unique().over(stratum)
 
 
 def _by_time(cases: pl.DataFrame, settings: SplitSettings, flow: Flow) -> pl.DataFrame:

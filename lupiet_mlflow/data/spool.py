@@ -23,22 +23,16 @@ class Spool:
         offsets = self.file.seek(0, os.SEEK_END) + bounds[:-1]
         self.file.write(content)
         digests = fingerprints(content[start:end] for start, end in pairwise(bounds.tolist()))
-        return documents.drop("text").with_columns(
-            fingerprint=digests, offset=offsets, size=np.diff(bounds)
-        )
+        return documents.drop("text").with_columns(fingerprint=digests, offset=offsets, size=np.diff(bounds))
 
     def texts(self, documents: pl.DataFrame) -> pa.LargeStringArray:
         """The text of some rows that `add` returned."""
         bounds = np.r_[0, documents["size"].cum_sum()].astype(np.int64)
         content = memoryview(bytearray(int(bounds[-1])))
-        for offset, (start, end) in zip(
-            documents["offset"], pairwise(bounds.tolist()), strict=True
-        ):
+        for offset, (start, end) in zip(documents["offset"], pairwise(bounds.tolist()), strict=True):
             self.file.seek(offset)
             self.file.readinto(content[start:end])
-        return pa.LargeStringArray.from_buffers(
-            len(documents), pa.py_buffer(bounds), pa.py_buffer(content)
-        )
+        return pa.LargeStringArray.from_buffers(len(documents), pa.py_buffer(bounds), pa.py_buffer(content))
 
 
 def end_to_end(texts: pl.Series) -> tuple[np.ndarray, memoryview]:

@@ -37,9 +37,7 @@ class Table:
         found = False
         for rows in self._batches(names):
             filled = pl.any_horizontal(
-                pl.col(name).str.contains(r"\S")
-                if kind == pl.String
-                else pl.col(name).is_not_null()
+                pl.col(name).str.contains(r"\S") if kind == pl.String else pl.col(name).is_not_null()
                 for name, kind in rows.frame.drop(ROW).schema.items()
             )
             if len((rows := rows.where(filled)).frame):
@@ -65,12 +63,8 @@ def open_table(path: Path, expected: Collection[str]) -> Table:
         raise DataError(f"There is no file {path}. Paths start from the config file's folder.")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in _FORMATS:
-        raise DataError(
-            f"{path.name} is not a kind of table that can be read: {', '.join(_FORMATS)}."
-        )
-    return _FORMATS[suffix](
-        path, partial(_find_header, path.name, {fold(name) for name in expected})
-    )
+        raise DataError(f"{path.name} is not a kind of table that can be read: {', '.join(_FORMATS)}.")
+    return _FORMATS[suffix](path, partial(_find_header, path.name, {fold(name) for name in expected}))
 
 
 def is_empty_parquet(path: Path) -> bool:
@@ -84,9 +78,7 @@ def frame_table(source: str, frame: pl.DataFrame) -> Table:
     return Table(source, frame.columns, lambda names: [Rows.numbered(source, frame.select(names))])
 
 
-def arrow_table(
-    source: str, header: list[str], batches: Callable[[list[str]], Iterable[pa.Table]]
-) -> Table:
+def arrow_table(source: str, header: list[str], batches: Callable[[list[str]], Iterable[pa.Table]]) -> Table:
     def numbered(names: list[str]) -> Iterator[Rows]:
         first = 1
         for batch in batches(names):
@@ -156,9 +148,7 @@ def _json_lines(path: Path, _: delimited.FindHeader) -> Table:
 
 def _record(line: str, source: str, row: int) -> dict[str, object]:
     try:
-        record = json.loads(
-            _LONE_SURROGATE.sub(r"\1", line).strip() or "{}", parse_int=str, parse_float=str
-        )
+        record = json.loads(_LONE_SURROGATE.sub(r"\1", line).strip() or "{}", parse_int=str, parse_float=str)
     except (ValueError, RecursionError):
         record = None
     if not isinstance(record, dict):
@@ -175,13 +165,7 @@ def _excel(path: Path, find_header: delimited.FindHeader) -> Table:
             (sheet, number, [cell or "" for cell in cells])
             for sheet in book.sheet_names
             for number, cells in enumerate(
-                book.load_sheet(
-                    sheet,
-                    header_row=None,
-                    skip_rows=0,
-                    n_rows=delimited.HEADER_WITHIN,
-                    dtypes="string",
-                )
+                book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=delimited.HEADER_WITHIN, dtypes="string")
                 .to_polars()
                 .rows()
             )

@@ -57,13 +57,8 @@ def arrange(documents: pl.DataFrame, cases: pl.DataFrame, flow: Flow) -> pl.Data
     else:
         share_before = position / pl.len().over("case_id")
     time = pl.col("time") if "time" in places else pl.lit(None, TIME)
-    return documents.join(
-        cases.select("case_id", "start"), on="case_id", maintain_order="left"
-    ).select(
-        pl.exclude("start", *places),
-        position=position,
-        share_before=share_before,
-        elapsed=time - pl.col("start"),
+    return documents.join(cases.select("case_id", "start"), on="case_id", maintain_order="left").select(
+        pl.exclude("start", *places), position=position, share_before=share_before, elapsed=time - pl.col("start")
     )
 
 

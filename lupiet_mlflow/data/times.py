@@ -68,9 +68,7 @@ class Clock:
                     if (date.str.extract(_EITHER_WAY, group).cast(pl.Int8) > 12).any():
                         self.settings = self.settings.updated(date_order=order)
 
-    def read(
-        self, rows: Rows, column: str, *, latest: bool = False, days: bool = False
-    ) -> pl.Series:
+    def read(self, rows: Rows, column: str, *, latest: bool = False, days: bool = False) -> pl.Series:
         """A column's times. With `latest`, a date alone is the end of its day, not the start.
 
         With `days`, every value is a date alone, whatever time of day is written after it.
@@ -113,8 +111,7 @@ class Clock:
                 rows.refuse(
                     either_way,
                     column,
-                    "has a day and a month that could be either way round. "
-                    "Set data.date_order to dmy or mdy.",
+                    "has a day and a month that could be either way round. Set data.date_order to dmy or mdy.",
                 )
             start = "%d-%m" if self.settings.date_order == "dmy" else "%m-%d"
             formats[r"^\d\d?-\d\d?-\d{4}$"] = f"{start}-%Y"
@@ -136,14 +133,10 @@ class Clock:
 
     def _in_utc(self, latest: bool) -> pl.Expr:
         time = pl.col("time")
-        minutes = pl.col("hours").cast(pl.Int64) * 60 + pl.col("minutes").cast(pl.Int64).fill_null(
-            0
-        )
+        minutes = pl.col("hours").cast(pl.Int64) * 60 + pl.col("minutes").cast(pl.Int64).fill_null(0)
         offset = pl.when(pl.col("sign") == "-").then(-minutes).otherwise(minutes).fill_null(0)
         local = time.dt.replace_time_zone(
-            self.settings.timezone or "UTC",
-            ambiguous="latest" if latest else "earliest",
-            non_existent="null",
+            self.settings.timezone or "UTC", ambiguous="latest" if latest else "earliest", non_existent="null"
         )
         return (
             pl.when("zoned")
@@ -161,9 +154,7 @@ def _time_of_day(latest: bool) -> pl.Expr:
     hour, minute = pl.col("hour").cast(pl.Int64), pl.col("minute").cast(pl.Int64)
     second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
     half = pl.col("half")
-    exists = (
-        (hour <= pl.when(half.is_null()).then(23).otherwise(12)) & (minute < 60) & (second < 61)
-    )
+    exists = (hour <= pl.when(half.is_null()).then(23).otherwise(12)) & (minute < 60) & (second < 61)
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "PM"))
     microseconds = (
         pl.when(pl.col("hour").is_null())

@@ -11,9 +11,7 @@ import polars as pl
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
-_DURATION = re.compile(
-    r"(\d{1,10}(?:\.\d{1,6})?) ?(w|weeks?|d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?)"
-)
+_DURATION = re.compile(r"(\d{1,10}(?:\.\d{1,6})?) ?(w|weeks?|d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?)")
 _LONGEST = timedelta(days=200 * 365)
 
 
@@ -95,11 +93,7 @@ class ShareWindow(Window):
         return pl.col("share_before") < self.size
 
     def times(self, factor: int) -> Window:
-        return (
-            ShareWindow(self.shares * factor, self.of)
-            if self.size * factor < 1
-            else WholeTimeline()
-        )
+        return ShareWindow(self.shares * factor, self.of) if self.size * factor < 1 else WholeTimeline()
 
     def __str__(self) -> str:
         return f"{self.shares}/{self.of}"
@@ -132,9 +126,7 @@ def parse_window(given: Any) -> Window:
     elif match := re.fullmatch(r"(\d{1,9}) ?(docs?|documents?)", text):
         if int(match[1]):
             return CountWindow(int(match[1]))
-    elif (match := re.fullmatch(r"(\d{1,6}) ?/ ?(\d{1,6})", text)) and (
-        0 < int(match[1]) <= int(match[2])
-    ):
+    elif (match := re.fullmatch(r"(\d{1,6}) ?/ ?(\d{1,6})", text)) and (0 < int(match[1]) <= int(match[2])):
         return ShareWindow(int(match[1]), int(match[2]))
     raise ValueError(
         f"'{given}' is not a window. Write a time above zero (60s, 30m, 24h, 3d), a number of "

@@ -11,9 +11,7 @@ from lupiet_mlflow.errors import DataError
 
 def xmi_files(folder: Path) -> list[Path]:
     if not (found := sorted(folder.rglob("[!.]*.xmi"))):
-        raise DataError(
-            f"data.xmi: {folder} holds no .xmi file. Name the folder that cTAKES wrote."
-        )
+        raise DataError(f"data.xmi: {folder} holds no .xmi file. Name the folder that cTAKES wrote.")
     return found
 
 
@@ -25,13 +23,9 @@ def with_xmi_concepts(cases: pl.DataFrame, folder: Path) -> pl.DataFrame:
         names = (path.stem, path.stem.removesuffix(".txt"), path.parent.name)
         if case := next((name for name in names if name in known), None):
             # A file's name is its case's id, so a message gives the file's place instead.
-            concepts[case] += _mentions(
-                path, f"{folder.name}, XMI file number {place} in name order"
-            )
+            concepts[case] += _mentions(path, f"{folder.name}, XMI file number {place} in name order")
     if not concepts:
-        raise DataError(
-            f"data.xmi: no file in {folder} is named after a case. Name each <case_id>.xmi."
-        )
+        raise DataError(f"data.xmi: no file in {folder} is named after a case. Name each <case_id>.xmi.")
     joined = {case: " ".join(sorted(cuis)) for case, cuis in concepts.items()}
     return cases.with_columns(concepts=pl.col("case_id").replace_strict(joined, default=None))
 
@@ -44,9 +38,5 @@ def _mentions(path: Path, name: str) -> list[str]:
         for element in root
         if element.tag.endswith("UmlsConcept")
     }
-    mentions = (
-        {cuis.get(ref) for ref in element.get("ontologyConceptArr", "").split()} for element in root
-    )
-    return [cui for mention in mentions for cui in mention if cui] or [
-        cui for cui in cuis.values() if cui
-    ]
+    mentions = ({cuis.get(ref) for ref in element.get("ontologyConceptArr", "").split()} for element in root)
+    return [cui for mention in mentions for cui in mention if cui] or [cui for cui in cuis.values() if cui]

@@ -19,9 +19,7 @@ class Calibration:
         classes = logits.shape[1]
         logits, labels = logits[labels < classes].astype(np.float64), labels[labels < classes]
         # Platt's softened targets keep the scale finite when the classes separate perfectly.
-        doubt = (
-            2 / (np.bincount(labels)[labels, None] + 2) if classes == 2 else 2 / (len(labels) + 2)
-        )
+        doubt = 2 / (np.bincount(labels)[labels, None] + 2) if classes == 2 else 2 / (len(labels) + 2)
         targets = np.eye(classes)[labels] * (1 - doubt) + doubt / classes
 
         def objective(point: np.ndarray) -> tuple[float, list[float]]:

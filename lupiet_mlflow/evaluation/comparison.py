@@ -10,11 +10,7 @@ from lupiet_mlflow.evaluation.predictions import Predictions
 def resample(seeds: Sequence[Predictions], metric: str) -> Resampled:
     ensemble = Predictions.average(seeds)
     labels, probabilities = ensemble.of("test")
-    smaller = [
-        Predictions.average([*seeds[:n], *seeds[n + 1 :]])
-        for n in range(len(seeds))
-        if len(seeds) > 1
-    ]
+    smaller = [Predictions.average([*seeds[:n], *seeds[n + 1 :]]) for n in range(len(seeds)) if len(seeds) > 1]
     return Resampled.of(
         lambda keep: measure(metric, labels[keep], probabilities[keep], ensemble.threshold),
         ensemble.cases.filter(split="test")["group"].to_numpy(),

@@ -47,9 +47,7 @@ class Evidence(ABC):
         """The saved evidence, and the digest of its data."""
         with np.load(folder / _FILE) as saved:
             digest, plain = json.loads(str(saved["plain"]))
-            return cls(
-                **{name: saved[name] for name in saved.files if name != "plain"}, **plain
-            ), digest
+            return cls(**{name: saved[name] for name in saved.files if name != "plain"}, **plain), digest
 
 
 @dataclass(frozen=True)
@@ -85,12 +83,7 @@ class CodeEvidence(Evidence):
 
     def on_codes(self, codes: Sequence[str]) -> Self:
         columns = [list(self.codes).index(code) for code in codes]
-        return replace(
-            self,
-            truth=self.truth[:, columns],
-            probabilities=self.probabilities[:, columns],
-            codes=codes,
-        )
+        return replace(self, truth=self.truth[:, columns], probabilities=self.probabilities[:, columns], codes=codes)
 
 
 @dataclass(frozen=True)
@@ -111,9 +104,7 @@ class LabelEvidence(Evidence):
 
     def measure(self, metric: str, keep: np.ndarray) -> float:
         """The mean over the labels that these cases can score."""
-        values = np.array(
-            [self.of_label(number, metric, keep) for number in range(len(self.labels))]
-        )
+        values = np.array([self.of_label(number, metric, keep) for number in range(len(self.labels))])
         return float(values[np.isfinite(values)].mean()) if np.isfinite(values).any() else np.nan
 
     def of_label(self, number: int, metric: str, keep: np.ndarray | bool = True) -> float:
@@ -125,26 +116,13 @@ class LabelEvidence(Evidence):
             columns = np.arange(count == 2, count)
             truth = np.tile(labels[:, None] == columns, self.scores.shape[1])
             return ranking(truth, np.hstack(self.scores[number][:, keep][..., columns]))[metric]
-        return float(
-            np.mean([macro_scores(labels, calls[keep])[metric] for calls in self.predicted[number]])
-        )
+        return float(np.mean([macro_scores(labels, calls[keep])[metric] for calls in self.predicted[number]]))
 
     def frame(self) -> pl.DataFrame:
         """A row for each label, repeat and case, with anonymous ordinals. `score` is the last class's."""
         return pl.concat(
-            pl.DataFrame(
-                {
-                    "row": self.rows,
-                    "group": self.people,
-                    "label": self.labels[n],
-                    "prediction": calls,
-                }
-            )
-            .with_columns(
-                phenotype=pl.lit(name),
-                repeat=repeat,
-                score=self.scores[n, repeat, :, len(classes) - 1],
-            )
+            pl.DataFrame({"row": self.rows, "group": self.people, "label": self.labels[n], "prediction": calls})
+            .with_columns(phenotype=pl.lit(name), repeat=repeat, score=self.scores[n, repeat, :, len(classes) - 1])
             .filter(pl.col("label") >= 0)
             .with_columns(pl.col("label", "prediction").replace_strict(dict(enumerate(classes))))
             for n, (name, classes) in enumerate(self.classes.items())
@@ -155,9 +133,7 @@ class LabelEvidence(Evidence):
         """Macro scores of all labels' judgements in one table, by the classes' names."""
         names = sorted({name for classes in self.classes.values() for name in classes})
         truth, calls = [], []
-        for labels, predicted, classes in zip(
-            self.labels, self.predicted, self.classes.values(), strict=True
-        ):
+        for labels, predicted, classes in zip(self.labels, self.predicted, self.classes.values(), strict=True):
             shared = np.array([names.index(name) for name in classes])
             truth.append(np.tile(shared[labels[labels >= 0]], len(predicted)))
             calls.append(shared[predicted[:, labels >= 0]].ravel())

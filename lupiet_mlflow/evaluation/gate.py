@@ -27,27 +27,15 @@ class Gate(Settings):
 
     def check(self, challenger: Evidence, champion: Evidence | None, metric: str) -> list[Check]:
         auroc = challenger.resampled("auroc").interval()
-        checks = [
-            Check(
-                "beats chance", auroc.low > 0.5, f"AUROC {auroc:.3f}; the lower end must exceed 0.5"
-            )
-        ]
+        checks = [Check("beats chance", auroc.low > 0.5, f"AUROC {auroc:.3f}; the lower end must exceed 0.5")]
         for name, floor in self.floors.items():
             value = challenger.measure(name, np.ones(len(challenger.rows), bool))
             checks.append(
-                Check(
-                    f"floor on {name}",
-                    merit(name, value) >= merit(name, floor),
-                    f"{value:.3f} against {floor:g}",
-                )
+                Check(f"floor on {name}", merit(name, value) >= merit(name, floor), f"{value:.3f} against {floor:g}")
             )
         if champion:
             metric = self.metric or metric
-            gain = (
-                challenger.resampled(metric)
-                .gain_over(champion.resampled(metric), metric)
-                .interval()
-            )
+            gain = challenger.resampled(metric).gain_over(champion.resampled(metric), metric).interval()
             found = f"gain in {metric} {gain:+.3f}; the lower end must be at least {-self.margin:g}"
             checks.append(Check("no worse than the champion", gain.low >= -self.margin, found))
         return checks

@@ -52,10 +52,7 @@ class Resampled:
 
     @classmethod
     def of(
-        cls,
-        statistic: Callable[[np.ndarray], float],
-        people: np.ndarray,
-        without_seed: Sequence[float] = (),
+        cls, statistic: Callable[[np.ndarray], float], people: np.ndarray, without_seed: Sequence[float] = ()
     ) -> Self:
         """`statistic` takes a mask of the cases to keep. Equal `people` give equal, paired blocks."""
         distinct, person = np.unique(people, return_inverse=True)
@@ -63,9 +60,7 @@ class Resampled:
         sizes = np.bincount(block)
         return cls(
             statistic(np.ones(len(people), bool)),
-            np.array(
-                [statistic(block != b) if len(sizes) > 1 else np.nan for b in range(len(sizes))]
-            ),
+            np.array([statistic(block != b) if len(sizes) > 1 else np.nan for b in range(len(sizes))]),
             (np.array(without_seed),) if len(without_seed) > 1 else (),
             float(sizes.sum() ** 2 / np.square(sizes).sum()),
         )
@@ -75,18 +70,12 @@ class Resampled:
         sign = merit(metric, 1)
         by_block = sign * (self.without_block - other.without_block)
         return type(self)(
-            sign * (self.value - other.value),
-            by_block,
-            self.without_seed + other.without_seed,
-            self.blocks,
+            sign * (self.value - other.value), by_block, self.without_seed + other.without_seed, self.blocks
         )
 
     def interval(self, comparisons: int = 1) -> Interval:
         """A two-sided 95% interval that holds for this many comparisons together (Bonferroni)."""
-        parts = [
-            (self.without_block, max(1, self.blocks - 1)),
-            *((s, len(s) - 1) for s in self.without_seed),
-        ]
+        parts = [(self.without_block, max(1, self.blocks - 1)), *((s, len(s) - 1) for s in self.without_seed)]
         variances = np.array([(len(values) - 1) * values.var() for values, _ in parts])
         if not variances.sum() > 0:
             return Interval(self.value, self.value + variances.sum(), self.value + variances.sum())

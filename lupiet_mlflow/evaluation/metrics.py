@@ -33,13 +33,8 @@ def measure(metric: str, labels: np.ndarray, probabilities: np.ndarray, threshol
     if metric == "macro_f1":
         return macro_scores(labels, decide(probabilities, threshold))["macro_f1"]
     unseen = max(0, labels.max() + 1 - probabilities.shape[1])
-    columns = (
-        np.array([1]) if probabilities.shape[1] == 2 else np.arange(probabilities.shape[1] + unseen)
-    )
-    truth, scores = (
-        labels[:, None] == columns,
-        np.pad(probabilities, ((0, 0), (0, unseen)))[:, columns],
-    )
+    columns = np.array([1]) if probabilities.shape[1] == 2 else np.arange(probabilities.shape[1] + unseen)
+    truth, scores = (labels[:, None] == columns, np.pad(probabilities, ((0, 0), (0, unseen)))[:, columns])
     if metric == "brier":
         return float(np.square(scores - truth).sum(axis=1).mean())
     return ranking(truth, scores)[metric]
@@ -70,9 +65,7 @@ def ranking(truth: np.ndarray, scores: np.ndarray) -> dict[str, float]:
 def macro_scores(labels: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     """Means over the classes that occur or are predicted."""
     size = max(labels.max(), predicted.max()) + 1
-    true, called, hits = (
-        np.bincount(x, minlength=size) for x in (labels, predicted, labels[labels == predicted])
-    )
+    true, called, hits = (np.bincount(x, minlength=size) for x in (labels, predicted, labels[labels == predicted]))
     seen = true + called > 0
     return {
         "macro_precision": float(np.mean(hits[seen] / called[seen].clip(1))),
@@ -102,9 +95,7 @@ def choose_threshold(labels: np.ndarray, probabilities: np.ndarray) -> float:
     if probabilities.shape[1] != 2:
         return 0.5
     cuts, place = np.unique(probabilities[:, 1], return_inverse=True)
-    misses, rejections = (
-        np.r_[0, np.bincount(place, side).cumsum()] for side in (labels == 1, labels != 1)
-    )
+    misses, rejections = (np.r_[0, np.bincount(place, side).cumsum()] for side in (labels == 1, labels != 1))
     hits = misses[-1] - misses
     mistakes = misses + rejections[-1] - rejections
     f1 = hits / (2 * hits + mistakes).clip(1) + rejections / (2 * rejections + mistakes).clip(1)

@@ -21,9 +21,7 @@ class Predictions:
 
     @classmethod
     def average(cls, members: Sequence[Self]) -> Self:
-        return replace(
-            members[0], probabilities=np.mean([m.probabilities for m in members], axis=0)
-        )
+        return replace(members[0], probabilities=np.mean([m.probabilities for m in members], axis=0))
 
     def of(self, split: str) -> tuple[np.ndarray, np.ndarray]:
         """A split's labels and probabilities."""
@@ -57,31 +55,19 @@ class Predictions:
         if "probability" in frame.columns:
             return cls(cases, np.hstack([1 - probabilities, probabilities]), classes)
         numbers = {name: number for number, name in enumerate(classes)}
-        return cls(
-            cases.with_columns(pl.col("label").replace_strict(numbers)), probabilities, classes
-        )
+        return cls(cases.with_columns(pl.col("label").replace_strict(numbers)), probabilities, classes)
 
 
 def probability_columns(probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, np.ndarray]:
     if probabilities.shape[1] == 2:
         return {"probability": probabilities[:, 1]}
-    return {
-        f"probability_{name}": column
-        for name, column in zip(classes, probabilities.T, strict=False)
-    }
+    return {f"probability_{name}": column for name, column in zip(classes, probabilities.T, strict=False)}
 
 
-def held_out_cases(
-    rows: Mapping[str, np.ndarray], people: np.ndarray, labels: np.ndarray
-) -> pl.DataFrame:
+def held_out_cases(rows: Mapping[str, np.ndarray], people: np.ndarray, labels: np.ndarray) -> pl.DataFrame:
     """`Predictions.cases`, from each split's rows and each case's person and label."""
     chosen = np.r_[rows["validation"], rows["test"]]
     splits = [split for split in ("validation", "test") for _ in rows[split]]
     return pl.DataFrame(
-        {
-            "row": chosen,
-            "group": people[chosen].astype(np.int64),
-            "split": splits,
-            "label": labels[chosen],
-        }
+        {"row": chosen, "group": people[chosen].astype(np.int64), "split": splits, "label": labels[chosen]}
     )

@@ -60,13 +60,9 @@ class Classifier(Predictor):
         """[cases, classes]."""
         if cases.frame.is_empty():
             return np.zeros((0, len(self.spec.classes)))
-        sequences = self.reader.encode(
-            cases.texts, cases.frame["documents"].to_numpy(), self.spec.model.limit
-        )
+        sequences = self.reader.encode(cases.texts, cases.frame["documents"].to_numpy(), self.spec.model.limit)
         members = zip(self.members, self.spec.calibrations, strict=True)
-        return np.asarray(
-            np.mean([c.probabilities(m.score(sequences)) for m, c in members], axis=0)
-        )
+        return np.asarray(np.mean([c.probabilities(m.score(sequences)) for m, c in members], axis=0))
 
     @cached_property
     def members(self) -> list[Network]:
@@ -74,8 +70,7 @@ class Classifier(Predictor):
         if isinstance(model, FineTuned):
             model = model.updated(encoder=str(self.folder / _ENCODER))
         return [
-            self.network(model, spec.inputs, len(spec.classes), f"member-{n}")
-            for n in range(len(spec.calibrations))
+            self.network(model, spec.inputs, len(spec.classes), f"member-{n}") for n in range(len(spec.calibrations))
         ]
 
     @cached_property
@@ -87,9 +82,7 @@ class Classifier(Predictor):
             return Vocabulary.load(self.folder)
         if (own / SPEC_FILE).exists():
             return Encoder.load(own)
-        encoder = Transformer(
-            str(own) if own.exists() else model.encoder, model.pooling, model.long_documents
-        )
+        encoder = Transformer(str(own) if own.exists() else model.encoder, model.pooling, model.long_documents)
         if not own.exists() and encoder.key != self.spec.reader_key:
             raise ModelError(
                 f"The encoder '{model.encoder}' has changed since this model was trained on its "
@@ -106,9 +99,7 @@ def save_reader(folder: Path, reader: Reader, *, whole: bool) -> None:
         reader.save(folder / _ENCODER)
 
 
-def class_columns(
-    probabilities: np.ndarray, classes: tuple[str, ...], threshold: float
-) -> pl.DataFrame:
+def class_columns(probabilities: np.ndarray, classes: tuple[str, ...], threshold: float) -> pl.DataFrame:
     names = pl.Series((0, 1) if classes == YES_OR_NO else classes)
     predicted = names.gather(decide(probabilities, threshold))
     return pl.DataFrame({"prediction": predicted, **probability_columns(probabilities, classes)})

@@ -42,21 +42,13 @@ class Encoder(Predictor, Embedder):
         if layer not in self.spec.model.layers:
             raise DataError(f"layer must be one of {', '.join(self.spec.model.layers)}.")
         features = self.features(cases, layer)
-        names = (
-            self.spec.codes
-            if layer == "codes"
-            else [f"feature_{n}" for n in range(features.shape[1])]
-        )
+        names = self.spec.codes if layer == "codes" else [f"feature_{n}" for n in range(features.shape[1])]
         return pl.DataFrame(features.astype(np.float64), list(names), orient="row")
 
     def features(self, cases: Cases, layer: Layer) -> np.ndarray:
         if cases.frame.is_empty():
             hidden: Any = self.encoder.hidden
-            widths = {
-                "pool": hidden.in_features,
-                "hidden": hidden.out_features,
-                "codes": len(self.spec.codes),
-            }
+            widths = {"pool": hidden.in_features, "hidden": hidden.out_features, "codes": len(self.spec.codes)}
             return np.zeros((0, widths[layer]), np.float32)
         return self.encoder.score(self.reader.encode(cases, self.spec.model.limit), layer=layer)
 
@@ -66,9 +58,7 @@ class Encoder(Predictor, Embedder):
 
     @cached_property
     def encoder(self) -> Network:
-        return self.network(
-            self.spec.model, len(self.reader.vocabulary.words), len(self.spec.codes), WEIGHTS
-        )
+        return self.network(self.spec.model, len(self.reader.vocabulary.words), len(self.spec.codes), WEIGHTS)
 
     @property
     def weights(self) -> Path:

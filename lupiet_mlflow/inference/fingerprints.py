@@ -20,17 +20,13 @@ def case_fingerprints(data: PreparedData) -> pl.DataFrame:
     Text that several people share, such as a template, identifies nobody and is left out.
     """
     documents = data.documents.select("row", "fingerprint", "size")
-    opening = documents.filter(
-        (pl.col("size").cum_sum() - pl.col("size")).over("row") < UNIQUE_BYTES
-    )
+    opening = documents.filter((pl.col("size").cum_sum() - pl.col("size")).over("row") < UNIQUE_BYTES)
     openings = (
         opening.group_by("row")
         .agg(pl.col("fingerprint").cast(pl.String).str.join(","), pl.sum("size"))
         .filter(pl.col("size") >= UNIQUE_BYTES)
     )
-    openings = openings.with_columns(
-        fingerprint=fingerprints(openings["fingerprint"].cast(pl.Binary).to_list())
-    )
+    openings = openings.with_columns(fingerprint=fingerprints(openings["fingerprint"].cast(pl.Binary).to_list()))
     return (
         pl.concat([documents.filter(pl.col("size") >= UNIQUE_BYTES), openings])
         .join(data.cases.select("row", "person"), on="row")
@@ -39,13 +35,9 @@ def case_fingerprints(data: PreparedData) -> pl.DataFrame:
     )
 
 
-def fingerprints_of(
-    data: PreparedData, rows: np.ndarray, built_on: Iterable[Path] = ()
-) -> np.ndarray:
+def fingerprints_of(data: PreparedData, rows: np.ndarray, built_on: Iterable[Path] = ()) -> np.ndarray:
     """Of these rows, and of whomever the models in the `built_on` folders were trained on."""
-    own = (
-        case_fingerprints(data).filter(pl.col("row").is_in(rows.tolist()))["fingerprint"].to_numpy()
-    )
+    own = case_fingerprints(data).filter(pl.col("row").is_in(rows.tolist()))["fingerprint"].to_numpy()
     return np.unique(np.concatenate([own, *(np.load(other / TRAINED_ON) for other in built_on)]))
 
 
@@ -63,6 +55,4 @@ def known_people(folder: Path, data: PreparedData) -> np.ndarray:
 def people_with(wanted: np.ndarray, data: PreparedData) -> np.ndarray:
     """For each case, whether any case of the same person has one of these fingerprints."""
     own, people = case_fingerprints(data), data.cases["person"].to_numpy()
-    return np.isin(
-        people, people[own["row"].to_numpy()[np.isin(own["fingerprint"].to_numpy(), wanted)]]
-    )
+    return np.isin(people, people[own["row"].to_numpy()[np.isin(own["fingerprint"].to_numpy(), wanted)]])

@@ -58,8 +58,7 @@ class Phenotyper(Predictor):
         weights = {name: tensor.numpy() for name, tensor in self._weights.items()}
         return [
             label.calibration.probabilities(
-                sum(features @ weights[f"{n}.{part}"] for part, features in parts.items())
-                + weights[f"{n}.bias"]
+                sum(features @ weights[f"{n}.{part}"] for part, features in parts.items()) + weights[f"{n}.bias"]
             )
             for n, label in enumerate(self.spec.labels)
         ]

@@ -14,15 +14,9 @@ GROUPS = 24
 _PHRASE = re.compile(r"(?:\S*[^\s.!?;][ \t]+){0,11}\S+")
 
 
-def driving_phrases(
-    texts: Sequence[str], predicted: int, probabilities: Callable[[Cases], np.ndarray]
-) -> str:
+def driving_phrases(texts: Sequence[str], predicted: int, probabilities: Callable[[Cases], np.ndarray]) -> str:
     """Up to three phrases of one case, each with the probability that the predicted class owes to it."""
-    phrases = [
-        (document, phrase)
-        for document, text in enumerate(texts)
-        for phrase in _PHRASE.findall(text)
-    ]
+    phrases = [(document, phrase) for document, text in enumerate(texts) for phrase in _PHRASE.findall(text)]
 
     def without(groups: Sequence[np.ndarray]) -> np.ndarray:
         variants: list[str] = []
@@ -42,7 +36,5 @@ def driving_phrases(
         losses = whole - np.array(rest)
         strongest = np.argsort(-losses, kind="stable")[:SHOWN]
         if len(groups) == len(candidates):
-            return " | ".join(
-                f"{phrases[groups[n][0]][1]} ({losses[n]:+.3f})" for n in strongest if losses[n] > 0
-            )
+            return " | ".join(f"{phrases[groups[n][0]][1]} ({losses[n]:+.3f})" for n in strongest if losses[n] > 0)
         candidates = np.concatenate([groups[n] for n in sorted(strongest)])

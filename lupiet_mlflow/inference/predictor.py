@@ -66,29 +66,19 @@ class Predictor(ABC):
             timed = request.cases[AS_OF].is_not_null().any()
             for batch, documents in self._windowed(request):
                 has_text = pl.col("documents") > 0
-                answers = self.answers(
-                    Cases(batch.filter(has_text), pl.Series(spool.texts(documents))), **options
-                )
+                answers = self.answers(Cases(batch.filter(has_text), pl.Series(spool.texts(documents))), **options)
                 places = batch.select(pl.when(has_text).then(has_text.cum_sum() - 1)).to_series()
                 notes: dict[str, pl.Expr] = {
-                    "reason": pl.when(~has_text).then(
-                        pl.lit(f"no text in window {self.spec.window}")
-                    )
+                    "reason": pl.when(~has_text).then(pl.lit(f"no text in window {self.spec.window}"))
                 }
                 notes |= {"window_open": self._window_is_open()} if timed else {}
-                parts = (
-                    batch.select("case_id"),
-                    answers.select(pl.all().gather(places)),
-                    batch.select(**notes),
-                )
+                parts = (batch.select("case_id"), answers.select(pl.all().gather(places)), batch.select(**notes))
                 yield pl.DataFrame([column for part in parts for column in part])
 
     def cases_of(self, data: PreparedData, wanted: pl.Series) -> Iterator[Cases]:
         """The `wanted` cases of prepared data, which has one flag for each, inside our window."""
         cases = data.cases.with_columns(wanted=wanted, documents=data.counts(self.spec.window))
-        documents = data.documents.select(
-            "row", keep=self.spec.window.holds() & pl.lit(wanted).gather("row")
-        )
+        documents = data.documents.select("row", keep=self.spec.window.holds() & pl.lit(wanted).gather("row"))
         first = 0
         for texts in data.texts():
             batch, first = documents.slice(first, len(texts)), first + len(texts)
@@ -109,10 +99,7 @@ class Predictor(ABC):
         sizes = inside.group_by("case_id").agg(pl.sum("size"), documents=pl.len())
         cases = request.cases.join(sizes, on="case_id", how="left", maintain_order="left")
         for batch in batches_of_cases(cases.with_columns(pl.col("size", "documents").fill_null(0))):
-            yield (
-                batch,
-                batch.select("case_id").join(inside, on="case_id", maintain_order="left_right"),
-            )
+            yield (batch, batch.select("case_id").join(inside, on="case_id", maintain_order="left_right"))
 
     def _window_is_open(self) -> pl.Expr:
         window = self.spec.window
@@ -120,6 +107,4 @@ class Predictor(ABC):
             # The last moment inside a window is a microsecond before it closes.
             last = pl.col("start") + window.length - pl.duration(microseconds=1)
             return (pl.col(AS_OF) < last).fill_null(True)
-        return pl.col("documents") < (
-            window.count if isinstance(window, CountWindow) else float("inf")
-        )
+        return pl.col("documents") < (window.count if isinstance(window, CountWindow) else float("inf"))

@@ -31,9 +31,7 @@ def request_layout(layout: Layout, *, concepts: bool = False) -> Layout:
     return layout.updated(columns={r: name for r, name in layout.columns.items() if r in roles})
 
 
-def read_request(
-    table: Table, layout: Layout, spool: Spool, as_of: str | None, listing: Table | None
-) -> Request:
+def read_request(table: Table, layout: Layout, spool: Spool, as_of: str | None, listing: Table | None) -> Request:
     """`listing` has a row for each case, for callers whose documents lack the start."""
     reader = LayoutReader(_spelt_as(table, layout, listing))
     as_of_column = find_column(AS_OF, table.header)
@@ -55,16 +53,10 @@ def read_request(
     if listing:
         roles = [
             "case_id",
-            *(
-                role
-                for role in layout.columns
-                if role not in DOCUMENT_ROLES and role not in cases.columns
-            ),
+            *(role for role in layout.columns if role not in DOCUMENT_ROLES and role not in cases.columns),
         ]
         names = Columns(**layout.columns).find(roles, listing.header)
-        listed = reader.listed_cases(
-            listing.read(names.values()), listing.spelling(layout.columns["case_id"])
-        )
+        listed = reader.listed_cases(listing.read(names.values()), listing.spelling(layout.columns["case_id"]))
         Rows(table.source, cases).refuse(
             ~cases["case_id"].is_in(listed["case_id"].implode()),
             reader.layout.columns["case_id"],
@@ -79,18 +71,14 @@ def read_request(
         cases = cases.with_columns(pl.col(AS_OF).fill_null(every[AS_OF].max()))
     if "time" in found.columns:
         readable = (pl.col("time") <= pl.col(AS_OF)).fill_null(True)
-        found = (
-            found.join(cases.select("case_id", AS_OF), on="case_id").filter(readable).drop(AS_OF)
-        )
+        found = found.join(cases.select("case_id", AS_OF), on="case_id").filter(readable).drop(AS_OF)
     cases = timelines.with_starts(cases, found)
     return Request(cases.drop(ROW), timelines.arrange(found, cases, reader.flow))
 
 
 def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
     columns, of_cases = Columns(**layout.columns), layout.columns.keys() - set(DOCUMENT_ROLES)
-    found = columns.find(of_cases, listing.header if listing else ()) | columns.find(
-        layout.columns, table.header
-    )
+    found = columns.find(of_cases, listing.header if listing else ()) | columns.find(layout.columns, table.header)
     # Without the columns that kept a document out of training, a request would let it in.
     needed = {name: role for role, name in layout.columns.items() if role not in ("date", "chunk")}
     needed = dict.fromkeys(layout.filters.names, "filter") | needed

@@ -26,9 +26,7 @@ class UnitReader:
             texts = self.dictionary.concepts(texts)
         elif self.unit == "concepts":
             if "concepts" not in cases.frame.columns:
-                raise ModelError(
-                    f"The model reads concepts, and was given only words. {HOW_TO_GIVE_CONCEPTS}"
-                )
+                raise ModelError(f"The model reads concepts, and was given only words. {HOW_TO_GIVE_CONCEPTS}")
             texts = given_concepts(cases.frame)
         return self.vocabulary.encode(texts, cases.frame["documents"].to_numpy(), limit)
 

@@ -2,15 +2,7 @@
 
 from collections.abc import Callable
 
-from lupiet_mlflow.methods import (
-    baseline,
-    linear,
-    lupiet,
-    lupiet_plus,
-    mixed,
-    self_distillation,
-    transfer,
-)
+from lupiet_mlflow.methods import baseline, linear, lupiet, lupiet_plus, mixed, self_distillation, transfer
 from lupiet_mlflow.methods.arm import Arm, Plan
 
 METHODS: dict[str, Callable[[Plan], list[Arm]]] = {

@@ -74,15 +74,8 @@ class Plan:
         return self.arm("baseline", f"Trained on {self.window} alone.")
 
     def arm(
-        self,
-        method: str,
-        about: str,
-        windows: tuple[Window, ...] = (),
-        taught_by: tuple[Arm, ...] = (),
-        **job: Any,
+        self, method: str, about: str, windows: tuple[Window, ...] = (), taught_by: tuple[Arm, ...] = (), **job: Any
     ) -> Arm:
         """An early arm that uses these privileged windows. `job` sets fields of its job."""
         name = "-".join([method, *(window.slug for window in windows)]) + self.suffix
-        return Arm(
-            method, name, about, self.window, self.job(self.window, **job), windows, taught_by
-        )
+        return Arm(method, name, about, self.window, self.job(self.window, **job), windows, taught_by)

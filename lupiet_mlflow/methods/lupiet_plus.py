@@ -20,12 +20,8 @@ def arms(plan: Plan) -> list[Arm]:
 def _arm(plan: Plan, student: str, windows: tuple[Window, ...], method: str) -> Arm:
     taught = f"cross-fitted teachers that read {', '.join(map(str, windows))}"
     privileged = () if windows == (plan.window,) else windows
-    about = f"Reads {plan.window}, taught by {taught}" + (
-        "." if privileged else ": a control with no later text."
-    )
-    job = plan.job(
-        plan.window, lesson=plan.plus.lesson, teachers=_teachers(plan, windows), **_model(student)
-    )
+    about = f"Reads {plan.window}, taught by {taught}" + ("." if privileged else ": a control with no later text.")
+    job = plan.job(plan.window, lesson=plan.plus.lesson, teachers=_teachers(plan, windows), **_model(student))
     name = method + "-linear" * (student == "linear") + plan.suffix
     return Arm(method, name, about, plan.window, job, privileged)
 

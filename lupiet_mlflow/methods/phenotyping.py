@@ -32,10 +32,7 @@ class FeatureSet:
 
     @property
     def name(self) -> str:
-        return " + ".join(
-            [f"{self.encoder} {self.layer or 'fine-tuned'}"] * bool(self.encoder)
-            + ["bag"] * self.bag
-        )
+        return " + ".join([f"{self.encoder} {self.layer or 'fine-tuned'}"] * bool(self.encoder) + ["bag"] * self.bag)
 
 
 @dataclass(frozen=True)
@@ -49,13 +46,7 @@ class Fitted:
     machine: Machine | None
 
     @classmethod
-    def of(
-        cls,
-        held_out: np.ndarray,
-        truth: np.ndarray,
-        test: np.ndarray,
-        machine: Machine | None = None,
-    ) -> Self:
+    def of(cls, held_out: np.ndarray, truth: np.ndarray, test: np.ndarray, machine: Machine | None = None) -> Self:
         """From a classifier's scores of the validation cases, their classes, and its scores of the test cases."""
         calibration = Calibration.fit(held_out, truth)
         probabilities = calibration.probabilities(held_out)
@@ -64,12 +55,7 @@ class Fitted:
         validation["auroc"] = measure("auroc", truth, probabilities, threshold)
         standard = (test - held_out.mean(axis=0)) / held_out.std(axis=0).clip(1e-12)
         return cls(
-            calibration,
-            threshold,
-            validation,
-            standard,
-            decide(calibration.probabilities(test), threshold),
-            machine,
+            calibration, threshold, validation, standard, decide(calibration.probabilities(test), threshold), machine
         )
 
 
@@ -98,11 +84,7 @@ class Fold:
         counts = np.bincount(label.values[rows])
         # A class with one case cannot be both trained on and scored, so it sets no limit.
         count = min(self.tuning_folds, *counts[counts > 1], len(set(self.people[rows])))
-        return [
-            rows[places]
-            for places in deal(label.values[rows], self.people[rows], max(2, count), 0)
-            if len(places)
-        ]
+        return [rows[places] for places in deal(label.values[rows], self.people[rows], max(2, count), 0) if len(places)]
 
     def _fit(self, products: np.ndarray, label: Label, folds: list[np.ndarray]) -> Fitted:
         rows, classes = np.concatenate(folds), len(label.classes)
@@ -125,10 +107,7 @@ def pool_folds(
 ) -> LabelEvidence:
     """Each case's answers from the splits that held it out. `fits` is by split, and then by label."""
     shape = len(labels), splits[-1].repeat + 1, len(rows)
-    scores, predicted = (
-        np.zeros((*shape, max(len(label.classes) for label in labels))),
-        np.zeros(shape, np.int64),
-    )
+    scores, predicted = (np.zeros((*shape, max(len(label.classes) for label in labels))), np.zeros(shape, np.int64))
     for split, of_labels in zip(splits, fits, strict=True):
         for number, fit in enumerate(of_labels):
             scores[number, split.repeat, split.test, : fit.scores.shape[1]] = fit.scores
@@ -136,6 +115,4 @@ def pool_folds(
     tested = np.unique(np.concatenate([split.test for split in splits]))
     truth = np.array([label.values[tested] for label in labels])
     classes: dict[str, Sequence[str]] = {label.name: label.classes for label in labels}
-    return LabelEvidence(
-        rows[tested], people[tested], truth, scores[:, :, tested], predicted[:, :, tested], classes
-    )
+    return LabelEvidence(rows[tested], people[tested], truth, scores[:, :, tested], predicted[:, :, tested], classes)

@@ -28,9 +28,5 @@ class PlusSettings(CrossFitted):
 
     def windows(self, early: Window, privileged: Sequence[Window]) -> tuple[Window, ...]:
         """What the teachers read, shortest first."""
-        stages = [
-            window
-            for stage in self.stages
-            if (window := early.times(stage)).size < privileged[-1].size
-        ]
+        stages = [window for stage in self.stages if (window := early.times(stage)).size < privileged[-1].size]
         return tuple(sorted(dict.fromkeys([*stages, *privileged]), key=lambda window: window.size))

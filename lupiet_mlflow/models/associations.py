@@ -14,16 +14,12 @@ STANDARD_ERRORS = 4.5
 """A correlation counts by how far it exceeds this many, which chance seldom does."""
 
 
-def association_vectors(
-    training: Sequences, codes: np.ndarray, words: int, width: int
-) -> np.ndarray | None:
+def association_vectors(training: Sequences, codes: np.ndarray, words: int, width: int) -> np.ndarray | None:
     """[words, width], whose inner products are those of the words' correlations with the codes."""
     has: sparse.csr_array = Bag.presence(training, words)
     count = len(codes)
     word_rate, code_rate = has.sum(axis=0, dtype=np.float64) / count, codes.mean(axis=0)
-    covariance = (has.T @ codes.astype(np.float32)).astype(np.float64) / count - np.outer(
-        word_rate, code_rate
-    )
+    covariance = (has.T @ codes.astype(np.float32)).astype(np.float64) / count - np.outer(word_rate, code_rate)
     spread = np.sqrt(np.outer(word_rate * (1 - word_rate), code_rate * (1 - code_rate)))
     correlation = np.divide(covariance, spread, out=np.zeros_like(spread), where=spread > 0)
     strengths = (correlation - STANDARD_ERRORS / np.sqrt(count)).clip(0)

@@ -32,18 +32,14 @@ class Bag(nn.Module):
         """[cases, words]: 1 where a case has a word."""
         terms, counts = cls(words, pairs=False)._count(sequences)
         ones = np.ones_like(counts.data)
-        return sparse.csr_array(
-            (ones, terms[counts.indices], counts.indptr), (len(sequences), words)
-        )
+        return sparse.csr_array((ones, terms[counts.indices], counts.indptr), (len(sequences), words))
 
     def fit(self, training: Sequences, people: np.ndarray, most: int) -> None:
         """Keeps the `most` terms that the most people share."""
         terms, by_case = self._count(training)
         by_case.data[:] = 1
         person = np.unique(people, return_inverse=True)[1]
-        members = sparse.csr_array(
-            (np.ones(len(person), np.float32), (person, np.arange(len(person))))
-        )
+        members = sparse.csr_array((np.ones(len(person), np.float32), (person, np.arange(len(person)))))
         shared = np.bincount((members @ by_case).indices, minlength=len(terms))
         best = np.argsort(-shared, kind="stable")[:most]
         kept = np.sort(best[(shared[best] >= MIN_PEOPLE) | (terms[best] < self.words)])
@@ -92,9 +88,7 @@ def _runs(sequences: Sequences) -> list[np.ndarray]:
     return sequences.runs(2**22, 2**20)
 
 
-def _counts_over(
-    terms: np.ndarray, cases: np.ndarray, found: np.ndarray, size: int
-) -> sparse.csr_array:
+def _counts_over(terms: np.ndarray, cases: np.ndarray, found: np.ndarray, size: int) -> sparse.csr_array:
     distinct, inverse = np.unique(found, return_inverse=True)
     columns = np.searchsorted(terms, distinct).clip(max=len(terms) - 1)[inverse]
     hit = terms[columns] == found

@@ -57,6 +57,4 @@ class _Network(EncoderNetwork):
         lookup = Lookup(batch, self.convolution.kernel_size[0] // 2)
         embedded = self.embed(batch.tensor(lookup.words))
         assert self.convolution.bias is not None
-        return (
-            convolve_and_pool(embedded, self.convolution.weight, lookup) + self.convolution.bias
-        ).relu()
+        return (convolve_and_pool(embedded, self.convolution.weight, lookup) + self.convolution.bias).relu()

@@ -19,10 +19,7 @@ class DAN(EncoderArchitecture):
 
     layers = ("hidden", "codes")
     code_vector_gain = 300
-    search_space: ClassVar[dict[str, Any]] = {
-        "hidden": [500, 1000, 5000],
-        "dropout": {"low": 0.0, "high": 0.5},
-    }
+    search_space: ClassVar[dict[str, Any]] = {"hidden": [500, 1000, 5000], "dropout": {"low": 0.0, "high": 0.5}}
 
     type: Literal["dan"] = "dan"
     hidden: int = Field(5000, ge=1, le=65_536)
@@ -43,7 +40,5 @@ class _Network(EncoderNetwork):
         ids, members = batch.tensor(words), batch.tensor(has)
         # All the words that read as unknown are one member of the set: the first, word 0.
         unknown = ~self.known[ids] | (ids == 0)
-        members = torch.cat(
-            [(members * unknown).amax(1, keepdim=True), (members * ~unknown)[:, 1:]], dim=1
-        )
+        members = torch.cat([(members * unknown).amax(1, keepdim=True), (members * ~unknown)[:, 1:]], dim=1)
         return members / members.sum(dim=1, keepdim=True) @ self.embed(ids)

@@ -30,9 +30,7 @@ class EncoderArchitecture(WordArchitecture):
 
 
 class EncoderNetwork(WordNetwork):
-    def __init__(
-        self, settings: EncoderArchitecture, words: int, pooled: int, outputs: int
-    ) -> None:
+    def __init__(self, settings: EncoderArchitecture, words: int, pooled: int, outputs: int) -> None:
         super().__init__(settings, words)
         self.dropout = Dropout(settings.dropout)
         self.hidden = nn.Linear(pooled, settings.hidden)

@@ -70,13 +70,7 @@ class BatchNorm(nn.BatchNorm1d):
         # One token has no variance to measure.
         measure = self.training and len(input) > 1
         return functional.batch_norm(
-            input,
-            self.running_mean,
-            self.running_var,
-            self.weight,
-            self.bias,
-            measure,
-            eps=self.eps,
+            input, self.running_mean, self.running_var, self.weight, self.bias, measure, eps=self.eps
         )
 
     def _across_ranks(self, x: Tensor) -> Tensor:

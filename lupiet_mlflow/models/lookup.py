@@ -35,9 +35,7 @@ class Lookup:
 
     def convolve(self, embedded: Tensor, convolution: nn.Conv1d) -> Tensor:
         """[tokens, out], each case padded with zeros to keep its length."""
-        summed = _SumOfRows.apply(
-            self.table(embedded, convolution.weight), self, convolution.kernel_size[0]
-        )
+        summed = _SumOfRows.apply(self.table(embedded, convolution.weight), self, convolution.kernel_size[0])
         return summed if convolution.bias is None else summed + convolution.bias.to(summed.dtype)
 
     def readers(self, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -76,8 +74,4 @@ class _SumOfRows(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> Any:
         readers, starts = ctx.lookup.readers(ctx.size)
         padded, tensor = functional.pad(gradient, (0, 0, 1, 0)), ctx.lookup.batch.tensor
-        return (
-            functional.embedding_bag(tensor(readers + 1), padded, tensor(starts), mode="sum"),
-            None,
-            None,
-        )
+        return (functional.embedding_bag(tensor(readers + 1), padded, tensor(starts), mode="sum"), None, None)

@@ -30,26 +30,18 @@ class _ConvolveAndPool(torch.autograd.Function):
         batch, size = lookup.batch, weight.shape[2]
         # A case's last block is filled up with its last position, which changes no maximum.
         blocks = -(-batch.lengths // BLOCK)
-        within = np.arange(blocks.sum() * BLOCK) - np.repeat(
-            (blocks.cumsum() - blocks) * BLOCK, blocks * BLOCK
-        )
+        within = np.arange(blocks.sum() * BLOCK) - np.repeat((blocks.cumsum() - blocks) * BLOCK, blocks * BLOCK)
         firsts, lasts = (
-            np.repeat(x, blocks * BLOCK)
-            for x in (batch.lengths.cumsum() - batch.lengths, batch.lengths - 1)
+            np.repeat(x, blocks * BLOCK) for x in (batch.lengths.cumsum() - batch.lengths, batch.lengths - 1)
         )
         rows = batch.tensor(lookup.neighbours(size)[firsts + np.minimum(within, lasts)])
         cases = batch.tensor(np.repeat(np.arange(len(blocks)), blocks))
 
         parts = weight.split(FILTERS_AT_ONCE.get(batch.device.type, len(weight)))
         training = any(ctx.needs_input_grad)
-        found = [
-            _best(lookup.table(embedded, part), rows, cases, len(blocks), training)
-            for part in parts
-        ]
+        found = [_best(lookup.table(embedded, part), rows, cases, len(blocks), training) for part in parts]
         if training:
-            ctx.save_for_backward(
-                embedded, weight, torch.cat([won for _, won in found], dim=1) // size
-            )
+            ctx.save_for_backward(embedded, weight, torch.cat([won for _, won in found], dim=1) // size)
         return torch.cat([best for best, _ in found], dim=1).float()
 
     @staticmethod
@@ -60,9 +52,7 @@ class _ConvolveAndPool(torch.autograd.Function):
         scale = gradient.repeat_interleave(size, dim=1)  # [cases, filters * size]
 
         padded = functional.pad(embedded.detach(), (0, 0, 0, 1))
-        by_tap = functional.embedding_bag(
-            words.T, padded, mode="sum", per_sample_weights=scale.T.contiguous()
-        )
+        by_tap = functional.embedding_bag(words.T, padded, mode="sum", per_sample_weights=scale.T.contiguous())
 
         ordered, order = words.flatten().int().sort(stable=True)
         starts = torch.searchsorted(ordered, torch.arange(len(padded), device=ordered.device))
@@ -73,9 +63,7 @@ class _ConvolveAndPool(torch.autograd.Function):
         return by_word[:-1], by_tap.view(filters, size, width).permute(0, 2, 1), None
 
 
-def _best(
-    table: Tensor, rows: Tensor, cases: Tensor, count: int, training: bool
-) -> tuple[Tensor, Any]:
+def _best(table: Tensor, rows: Tensor, cases: Tensor, count: int, training: bool) -> tuple[Tensor, Any]:
     """Each case's maxima and, in training, the [cases, filters, size] table rows that gave them."""
     filters, step = table.shape[1], BLOCK * BLOCKS_AT_ONCE.get(table.device.type, 2**13)
     maxima = torch.cat(
@@ -85,9 +73,7 @@ def _best(
         ]
     )
     owners = cases[:, None].expand_as(maxima)
-    best = maxima.new_zeros(count, filters).scatter_reduce_(
-        0, owners, maxima, "amax", include_self=False
-    )
+    best = maxima.new_zeros(count, filters).scatter_reduce_(0, owners, maxima, "amax", include_self=False)
     if not training:
         return best, None
     numbers = torch.arange(len(maxima), device=table.device)[:, None] * (maxima == best[cases])

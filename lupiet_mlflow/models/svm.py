@@ -40,21 +40,15 @@ class Block:
     @classmethod
     def of(cls, features: Any, training: np.ndarray) -> Self:
         products = features @ features.T
-        products = (products.toarray() if sparse.issparse(products) else products).astype(
-            np.float64
-        )
+        products = (products.toarray() if sparse.issparse(products) else products).astype(np.float64)
         with_mean = products[:, training].mean(axis=1)
         products += with_mean[training].mean() - with_mean - with_mean[:, None]
         variance = max(float(products.diagonal()[training].mean()), 1e-12)
-        return cls(
-            features, np.asarray(features[training].mean(axis=0)), variance, products / variance
-        )
+        return cls(features, np.asarray(features[training].mean(axis=0)), variance, products / variance)
 
     def weights(self, rows: np.ndarray, duals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights and bias on the raw features that these duals amount to."""
-        weights = (
-            self.features[rows].T @ duals - np.outer(self.mean, duals.sum(axis=0))
-        ) / self.variance
+        weights = (self.features[rows].T @ duals - np.outer(self.mean, duals.sum(axis=0))) / self.variance
         return weights, -self.mean @ weights
 
 
@@ -68,14 +62,8 @@ class Machine:
     bias: np.ndarray
 
     @classmethod
-    def fit(
-        cls, products: np.ndarray, rows: np.ndarray, labels: np.ndarray, classes: int, c: float
-    ) -> Self:
-        own, duals, bias = (
-            products[np.ix_(rows, rows)],
-            np.zeros((len(rows), classes)),
-            np.zeros(classes),
-        )
+    def fit(cls, products: np.ndarray, rows: np.ndarray, labels: np.ndarray, classes: int, c: float) -> Self:
+        own, duals, bias = (products[np.ix_(rows, rows)], np.zeros((len(rows), classes)), np.zeros(classes))
         for k in range(classes == 2, classes):
             member = labels[rows] == k
             if member.all() or not member.any():
@@ -109,8 +97,6 @@ def tune(
 
     def held_out(c: float) -> np.ndarray:
         machines = (Machine.fit(products, training, labels, classes, c) for training in trainings)
-        return np.vstack(
-            [m.scores(products, fold) for m, fold in zip(machines, folds, strict=True)]
-        )
+        return np.vstack([m.scores(products, fold) for m, fold in zip(machines, folds, strict=True)])
 
     return max(((c, held_out(c)) for c in C_VALUES), key=lambda tried: merit(tried[1]))

@@ -20,14 +20,8 @@ class FineTuned(Architecture):
 
     reads = "subwords"
     uses_transformers = True
-    training_defaults: ClassVar[dict[str, Any]] = {
-        "learning_rate": 5e-5,
-        "epochs": 6,
-        "patience": 2,
-    }
-    search_space: ClassVar[dict[str, Any]] = {
-        "learning_rate": {"low": 1e-5, "high": 2e-4, "log": True}
-    }
+    training_defaults: ClassVar[dict[str, Any]] = {"learning_rate": 5e-5, "epochs": 6, "patience": 2}
+    search_space: ClassVar[dict[str, Any]] = {"learning_rate": {"low": 1e-5, "high": 2e-4, "log": True}}
 
     type: Literal["transformer"] = "transformer"
     encoder: FolderOrName
@@ -74,15 +68,11 @@ class _Network(Network):
         counts = np.zeros((len(cases), 1), np.float32)
         # Pieces within a factor of two in length go together, so that padding is under a half.
         for size in sorted({len(ids).bit_length() for _, ids in pieces}):
-            owners, alike = zip(
-                *(piece for piece in pieces if len(piece[1]).bit_length() == size), strict=True
-            )
+            owners, alike = zip(*(piece for piece in pieces if len(piece[1]).bit_length() == size), strict=True)
             lengths = np.array([len(ids) for ids in alike])
             mask = batch.tensor(np.arange(lengths.max()) < lengths[:, None])
             ids = pad_sequence(list(alike), batch_first=True).to(batch.device)
             states = self.encoder(input_ids=ids, attention_mask=mask.long()).last_hidden_state
-            sums = sums.index_add(
-                0, batch.tensor(np.array(owners)), (states.float() * mask[..., None]).sum(1)
-            )
+            sums = sums.index_add(0, batch.tensor(np.array(owners)), (states.float() * mask[..., None]).sum(1))
             np.add.at(counts[:, 0], list(owners), lengths)
         return self.output(self.dropout(sums / batch.tensor(counts)))

@@ -14,18 +14,10 @@ from lupiet_mlflow.reporting.results import NAMES
 
 
 def classifier_card(
-    spec: ClassifierSpec,
-    about: str,
-    manifest: Manifest,
-    teacher_runs: Sequence[str],
-    seeds: Sequence[Predictions],
+    spec: ClassifierSpec, about: str, manifest: Manifest, teacher_runs: Sequence[str], seeds: Sequence[Predictions]
 ) -> str:
     binary, label = len(spec.classes) == 2, _text(manifest.layout.columns.get("label", "the label"))
-    task = (
-        f"whether {label} is {_text(spec.classes[1])}"
-        if binary
-        else f"{label}, in {len(spec.classes)} classes"
-    )
+    task = f"whether {label} is {_text(spec.classes[1])}" if binary else f"{label}, in {len(spec.classes)} classes"
     facts = {
         "Task": f"Predicts {task}.",
         "Window": str(spec.window),
@@ -36,10 +28,8 @@ def classifier_card(
     metrics = ("auroc", "aupr") if binary else ("accuracy", "macro_f1")
     scores = {f"test {NAMES[name]}": resample(seeds, name).interval() for name in metrics}
     limits = [
-        *["It reads text from after the prediction time, and must not be deployed."]
-        * (spec.kind == "teacher"),
-        *["It is retrospective: its window or cohort uses what is not known at prediction time."]
-        * spec.retrospective,
+        *["It reads text from after the prediction time, and must not be deployed."] * (spec.kind == "teacher"),
+        *["It is retrospective: its window or cohort uses what is not known at prediction time."] * spec.retrospective,
         "It applies only to cases that have text in the window and are still at risk when it closes.",
     ]
     return _card(about, facts, scores, manifest, limits)
@@ -51,12 +41,8 @@ def encoder_card(spec: EncoderSpec, manifest: Manifest, cases: int, evidence: Co
         "Window": "all",
         "Model": f"{spec.model.type} on {spec.unit}, pretrained on {len(spec.codes):,} codes of {cases:,} cases",
     }
-    limits = [
-        "It has seen its patients' outcomes, so it cannot be used in a task that holds them out."
-    ]
-    return _card(
-        "A billing-code encoder.", facts, _scores("validation", evidence), manifest, limits
-    )
+    limits = ["It has seen its patients' outcomes, so it cannot be used in a task that holds them out."]
+    return _card("A billing-code encoder.", facts, _scores("validation", evidence), manifest, limits)
 
 
 def phenotype_card(features: str, manifest: Manifest, evidence: LabelEvidence) -> str:
@@ -70,39 +56,20 @@ def phenotype_card(features: str, manifest: Manifest, evidence: LabelEvidence) -
 
 
 def _scores(split: str, evidence: Evidence) -> dict[str, Interval]:
-    return {
-        f"mean {split} {NAMES[name]}": evidence.resampled(name).interval()
-        for name in ("auroc", "macro_f1")
-    }
+    return {f"mean {split} {NAMES[name]}": evidence.resampled(name).interval() for name in ("auroc", "macro_f1")}
 
 
-def _card(
-    about: str,
-    facts: dict[str, str],
-    scores: dict[str, Interval],
-    manifest: Manifest,
-    limits: list[str],
-) -> str:
+def _card(about: str, facts: dict[str, str], scores: dict[str, Interval], manifest: Manifest, limits: list[str]) -> str:
     facts = (
-        facts
-        | {"Data digest": manifest.digest}
-        | {f"{name} (95% interval)": f"{s:.3f}" for name, s in scores.items()}
+        facts | {"Data digest": manifest.digest} | {f"{name} (95% interval)": f"{s:.3f}" for name, s in scores.items()}
     )
     limits = [
-        *["It was trained on synthetic data, and says nothing about real patients."]
-        * manifest.synthetic,
+        *["It was trained on synthetic data, and says nothing about real patients."] * manifest.synthetic,
         *limits,
         "It has been measured on one dataset. Evaluate it on any other before relying on it there.",
         "It is research software, and not a medical device.",
     ]
-    lines = [
-        about,
-        "",
-        *(f"- **{name}:** {fact}" for name, fact in facts.items()),
-        "",
-        "**Limits**",
-        "",
-    ]
+    lines = [about, "", *(f"- **{name}:** {fact}" for name, fact in facts.items()), "", "**Limits**", ""]
     return "\n".join([*lines, *(f"- {limit}" for limit in limits)])
 
 

@@ -52,25 +52,11 @@ def _windows(profile: Profile) -> TextTable:
     def share(value: float | None) -> str:
         return "" if value is None else f"{value:.0%}"
 
-    header = [
-        "window",
-        "documents",
-        "tokens",
-        "median",
-        "most",
-        "cut",
-        "nothing more",
-        "past outcome",
-    ]
+    header = ["window", "documents", "tokens", "median", "most", "cut", "nothing more", "past outcome"]
     rows = [
         [
             *(w.window, f"{w.documents:,.1f}", f"{w.tokens:,.0f}", f"{w.median_tokens:,.0f}"),
-            *(
-                f"{w.most_tokens:,}",
-                f"{w.cases_cut:,}",
-                share(w.nothing_more),
-                share(w.past_outcome),
-            ),
+            *(f"{w.most_tokens:,}", f"{w.cases_cut:,}", share(w.nothing_more), share(w.past_outcome)),
         ]
         for w in profile.windows
     ]

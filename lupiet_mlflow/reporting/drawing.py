@@ -34,7 +34,5 @@ def drawing(width: float, height: float) -> Iterator[Figure]:
 def svg(figure: Figure) -> str:
     """Call it inside `drawing`."""
     buffer = io.StringIO()
-    figure.savefig(
-        buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-    )
+    figure.savefig(buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return "<svg" + buffer.getvalue().partition("<svg")[2]

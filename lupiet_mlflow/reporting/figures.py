@@ -4,13 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import (
-    LogLocator,
-    MaxNLocator,
-    NullLocator,
-    PercentFormatter,
-    ScalarFormatter,
-)
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter, ScalarFormatter
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from lupiet_mlflow.evaluation.intervals import Interval
@@ -27,13 +21,7 @@ def forest(gains: Mapping[str, Interval], best: str, label: str) -> str:
         axes = figure.subplots()
         axes.axvline(0, **_GUIDE)
         for place, (name, gain) in enumerate(gains.items()):
-            colour = (
-                COLOURS[1]
-                if name == best
-                else COLOURS[-1]
-                if name.startswith("teacher")
-                else COLOURS[0]
-            )
+            colour = COLOURS[1] if name == best else COLOURS[-1] if name.startswith("teacher") else COLOURS[0]
             axes.plot([gain.low, gain.high], [place, place], color=colour, linewidth=2)
             axes.plot(gain.value, place, "o", color=colour)
         axes.set_yticks(range(len(gains)), list(gains))
@@ -62,16 +50,11 @@ def curves(models: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> str:
                 likeliest = labels == probabilities.argmax(axis=1), probabilities.max(axis=1)
             roc.plot(*roc_curve(*pooled)[:2], label=name, linewidth=1.4)
             precision.plot(
-                *precision_recall_curve(*pooled, drop_intermediate=True)[1::-1],
-                drawstyle="steps-post",
-                linewidth=1.4,
+                *precision_recall_curve(*pooled, drop_intermediate=True)[1::-1], drawstyle="steps-post", linewidth=1.4
             )
             bins = np.array_split(np.argsort(likeliest[1]), min(10, max(2, len(labels) // 20)))
             calibration.plot(
-                *([values[b].mean() for b in bins] for values in likeliest[::-1]),
-                "o-",
-                markersize=4,
-                linewidth=1.4,
+                *([values[b].mean() for b in bins] for values in likeliest[::-1]), "o-", markersize=4, linewidth=1.4
             )
         precision.axhline(pooled[0].mean(), **_GUIDE)
         for axes, title, x, y in (
@@ -86,9 +69,7 @@ def curves(models: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> str:
         return svg(figure)
 
 
-def lines(
-    series: Mapping[str, Sequence[Point]], x: str, y: str, ticks: Sequence[str] | None = None
-) -> str:
+def lines(series: Mapping[str, Sequence[Point]], x: str, y: str, ticks: Sequence[str] | None = None) -> str:
     """Means with their spread. x is a place among `ticks`, or else a share on a log scale."""
     with drawing(8.5, 3.6) as figure:
         axes = figure.subplots()
@@ -97,23 +78,14 @@ def lines(
             nudge = 0.02 * (number - (len(series) - 1) / 2)
             places = places + nudge if ticks else places * (1 + nudge)
             axes.errorbar(
-                places,
-                means,
-                spreads,
-                marker=_MARKERS[number % 8],
-                markersize=5,
-                capsize=2,
-                linewidth=1.4,
-                label=name,
+                places, means, spreads, marker=_MARKERS[number % 8], markersize=5, capsize=2, linewidth=1.4, label=name
             )
         if ticks:
             axes.set_xticks(range(len(ticks)), ticks)
         else:
             axes.set_xscale("log")
             axes.set_xticks(sorted({point[0] for points in series.values() for point in points}))
-            axes.xaxis.set(
-                major_formatter=PercentFormatter(1, decimals=0), minor_locator=NullLocator()
-            )
+            axes.xaxis.set(major_formatter=PercentFormatter(1, decimals=0), minor_locator=NullLocator())
         axes.set(xlabel=x, ylabel=y)
         figure.legend(loc="outside right center")
         return svg(figure)
@@ -121,9 +93,7 @@ def lines(
 
 def epochs(history: Mapping[str, Sequence[float]], best: int) -> str:
     with drawing(10.5, 3) as figure:
-        for axes, (name, values) in zip(
-            figure.subplots(1, len(history)), history.items(), strict=True
-        ):
+        for axes, (name, values) in zip(figure.subplots(1, len(history)), history.items(), strict=True):
             axes.plot(range(1, len(values) + 1), values, "o-", markersize=3)
             axes.axvline(best, **_GUIDE)
             axes.set(title=name, xlabel="epoch")
@@ -136,15 +106,8 @@ def by_frequency(cases: Sequence[int], aurocs: Sequence[float]) -> str:
         axes = figure.subplots()
         axes.scatter(cases, aurocs, s=14, alpha=0.6)
         axes.axhline(0.5, **_GUIDE)
-        axes.set(
-            xscale="log",
-            xlabel="cases with the code",
-            ylabel="validation AUROC",
-            ylim=(-0.02, 1.02),
-        )
+        axes.set(xscale="log", xlabel="cases with the code", ylabel="validation AUROC", ylim=(-0.02, 1.02))
         axes.xaxis.set(
-            major_formatter=ScalarFormatter(),
-            minor_locator=NullLocator(),
-            major_locator=LogLocator(subs=(1, 2, 5)),
+            major_formatter=ScalarFormatter(), minor_locator=NullLocator(), major_locator=LogLocator(subs=(1, 2, 5))
         )
         return svg(figure)

@@ -10,8 +10,7 @@ from lupiet_mlflow import __version__, cache
 from lupiet_mlflow.reporting.tables import TextTable
 
 DASHBOARDS: Path = next(
-    (folder for folder in [cache.PACKAGE / "dashboards"] if folder.is_dir()),
-    cache.PACKAGE.parent / "dashboards",
+    (folder for folder in [cache.PACKAGE / "dashboards"] if folder.is_dir()), cache.PACKAGE.parent / "dashboards"
 )
 """Inside the package in a wheel, and beside it in a checkout."""
 
@@ -36,10 +35,6 @@ class Page:
     sections: Sequence[Section]
 
     def html(self) -> str:
-        templates = Environment(
-            loader=FileSystemLoader(DASHBOARDS), autoescape=True, undefined=StrictUndefined
-        )
+        templates = Environment(loader=FileSystemLoader(DASHBOARDS), autoescape=True, undefined=StrictUndefined)
         shown = [section for section in self.sections if section.figures or section.tables]
-        return templates.get_template("report.html").render(
-            page=self, sections=shown, version=__version__
-        )
+        return templates.get_template("report.html").render(page=self, sections=shown, version=__version__)

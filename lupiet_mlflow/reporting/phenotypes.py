@@ -46,30 +46,17 @@ class PhenotypeRecord(Record):
 
 
 def feature_records(
-    evidence: Mapping[FeatureSet, LabelEvidence],
-    validation: Mapping[FeatureSet, dict[str, float]],
-    metric: str,
+    evidence: Mapping[FeatureSet, LabelEvidence], validation: Mapping[FeatureSet, dict[str, float]], metric: str
 ) -> list[FeatureRecord]:
     """The bag comes first in `evidence`."""
     resampled = [found.resampled(metric) for found in evidence.values()]
     records = []
     for (features, found), own in zip(evidence.items(), resampled, strict=True):
-        gain = (
-            own.gain_over(resampled[0], metric).interval(len(evidence) - 1)
-            if features.encoder
-            else None
-        )
-        metrics = {
-            f"test/{name}": found.measure(name, np.ones(len(found.rows), bool)) for name in SCORES
-        }
+        gain = own.gain_over(resampled[0], metric).interval(len(evidence) - 1) if features.encoder else None
+        metrics = {f"test/{name}": found.measure(name, np.ones(len(found.rows), bool)) for name in SCORES}
         metrics |= {f"test/pooled_{name}": value for name, value in found.pooled().items()}
-        metrics |= {
-            f"validation/{name}": value for name, value in validation.get(features, {}).items()
-        }
-        labels = {
-            label: {s: found.of_label(n, s) for s in SCORES}
-            for n, label in enumerate(found.classes)
-        }
+        metrics |= {f"validation/{name}": value for name, value in validation.get(features, {}).items()}
+        labels = {label: {s: found.of_label(n, s) for s in SCORES} for n, label in enumerate(found.classes)}
         records.append(
             FeatureRecord(
                 name=features.name,
@@ -87,16 +74,10 @@ def feature_records(
 def phenotype_frame(record: PhenotypeRecord) -> pl.DataFrame:
     rows = []
     for arm in record.arms:
-        described = {
-            "arm": arm.name,
-            "features": arm.features,
-            "encoder": arm.encoder,
-            "layer": arm.layer,
-        }
+        described = {"arm": arm.name, "features": arm.features, "encoder": arm.encoder, "layer": arm.layer}
         rows.append(described | {"label": "(mean)"} | arm.metrics)
         rows += [
-            described | {"label": label} | {f"test/{n}": v for n, v in s.items()}
-            for label, s in arm.labels.items()
+            described | {"label": label} | {f"test/{n}": v for n, v in s.items()} for label, s in arm.labels.items()
         ]
     return pl.DataFrame(rows, infer_schema_length=None)
 
@@ -113,11 +94,7 @@ def phenotype_tables(record: PhenotypeRecord) -> list[TextTable]:
     ]
     means = TextTable(
         f"Results of {record.name}, averaged over {len(record.classes)} labels",
-        [
-            "SVM input",
-            *(NAMES[name] for name in SCORES),
-            f"{NAMES[record.metric]} gain over the bag",
-        ],
+        ["SVM input", *(NAMES[name] for name in SCORES), f"{NAMES[record.metric]} gain over the bag"],
         rows,
         bold=[n for n, arm in enumerate(record.arms) if arm.name == record.winner],
         note=f"{_scored_on(record)} * won on validation. The 95% intervals hold for all the rows together.",
@@ -129,20 +106,10 @@ def phenotype_page(record: PhenotypeRecord) -> Page:
     winner = next(arm for arm in record.arms if arm.name == record.winner)
     helped, metric = bool(winner.gain and winner.gain.low > 0), NAMES[record.metric]
     gains = {arm.name: arm.gain for arm in record.arms if arm.gain}
-    opening = (
-        "The encoder helped. " if helped else "No detectable gain over the bag. " if gains else ""
-    )
-    rare = [
-        name for name, counts in record.classes.items() if min(counts.values()) < ENOUGH_OF_A_CLASS
-    ]
-    pooled = [
-        [arm.name, *(_figure(arm.metrics, f"test/pooled_{name}") for name in SCORES[:3])]
-        for arm in record.arms
-    ]
-    counts = [
-        [name, ", ".join(f"{c}: {n:,}" for c, n in classes.items())]
-        for name, classes in record.classes.items()
-    ]
+    opening = "The encoder helped. " if helped else "No detectable gain over the bag. " if gains else ""
+    rare = [name for name, counts in record.classes.items() if min(counts.values()) < ENOUGH_OF_A_CLASS]
+    pooled = [[arm.name, *(_figure(arm.metrics, f"test/pooled_{name}") for name in SCORES[:3])] for arm in record.arms]
+    counts = [[name, ", ".join(f"{c}: {n:,}" for c, n in classes.items())] for name, classes in record.classes.items()]
     return Page(
         title=record.name,
         about=f"{len(record.classes)} labels. The bag is of {record.bag}. {_scored_on(record)} Data digest {record.data_digest}.",
@@ -152,27 +119,19 @@ def phenotype_page(record: PhenotypeRecord) -> Page:
             f"Its mean test {metric} is {_figure(winner.metrics, f'test/{record.metric}')}"
             + (f", a gain of {winner.gain:+.3f} over the bag." if winner.gain else ".")
         ],
-        cautions=[
-            f"A class has fewer than {ENOUGH_OF_A_CLASS} charts, too few to tell much, in: {', '.join(rare)}."
-        ]
+        cautions=[f"A class has fewer than {ENOUGH_OF_A_CLASS} charts, too few to tell much, in: {', '.join(rare)}."]
         * bool(rare),
         sections=[
             Section(
                 "Gains over the bag",
                 "The intervals are paired and resample patients. They leave out the variation of training itself.",
-                figures=[figures.forest(gains, record.winner, f"gain in mean test {metric}")]
-                if gains
-                else [],
+                figures=[figures.forest(gains, record.winner, f"gain in mean test {metric}")] if gains else [],
             ),
             Section(
                 "Every feature set",
                 tables=[
                     phenotype_tables(record)[0],
-                    TextTable(
-                        "All labels' judgements pooled",
-                        ["SVM input", *(NAMES[n] for n in SCORES[:3])],
-                        pooled,
-                    ),
+                    TextTable("All labels' judgements pooled", ["SVM input", *(NAMES[n] for n in SCORES[:3])], pooled),
                 ],
             ),
             Section("Each label", tables=[_per_label(record, name) for name in SCORES[::-1]]),
@@ -188,10 +147,7 @@ def phenotype_page(record: PhenotypeRecord) -> Page:
 
 
 def _per_label(record: PhenotypeRecord, score: str) -> TextTable:
-    rows = [
-        [arm.name, *(_figure(arm.labels[label], score) for label in record.classes)]
-        for arm in record.arms
-    ]
+    rows = [[arm.name, *(_figure(arm.labels[label], score) for label in record.classes)] for arm in record.arms]
     return TextTable(f"Test {NAMES[score]} of each label", ["SVM input", *record.classes], rows)
 
 

@@ -77,14 +77,9 @@ def pretraining_table(record: PretrainingRecord) -> TextTable:
 def pretraining_page(record: PretrainingRecord) -> Page:
     learnt, cases = record.auroc.low > 0.5, record.cases
     scored = [(code, code.auroc, code.aupr) for code in record.codes if code.auroc is not None]
-    history = {
-        "training loss": "loss",
-        "validation macro F1": "macro_f1",
-        "validation AUROC": "auroc",
-    }
+    history = {"training loss": "loss", "validation macro F1": "macro_f1", "validation AUROC": "auroc"}
     commonest = [
-        [code.code, f"{code.cases:,}", f"{auroc:.3f}", f"{aupr:.3f}"]
-        for code, auroc, aupr in scored[:COMMONEST]
+        [code.code, f"{code.cases:,}", f"{auroc:.3f}", f"{aupr:.3f}"] for code, auroc, aupr in scored[:COMMONEST]
     ]
     left_out = {
         "by `exclude`": cases["excluded"],
@@ -104,31 +99,21 @@ def pretraining_page(record: PretrainingRecord) -> Page:
             "Whether its features help a phenotype is for `phenotype` to measure.",
             *(f"{count:,} cases were left out {why}." for why, count in left_out.items() if count),
         ],
-        cautions=["The last epoch was the best: more of them may help."]
-        * (record.best_epoch == len(record.epochs)),
+        cautions=["The last epoch was the best: more of them may help."] * (record.best_epoch == len(record.epochs)),
         sections=[
             Section(
                 "Training",
                 "The dotted line is the chosen epoch.",
                 figures=[
-                    figures.epochs(
-                        {t: [e[n] for e in record.epochs] for t, n in history.items()},
-                        record.best_epoch,
-                    )
+                    figures.epochs({t: [e[n] for e in record.epochs] for t, n in history.items()}, record.best_epoch)
                 ],
                 tables=[pretraining_table(record)],
             ),
             Section(
                 "Each code",
                 "results.csv lists them all.",
-                figures=[
-                    figures.by_frequency(
-                        [code.cases for code, *_ in scored], [auroc for _, auroc, _ in scored]
-                    )
-                ],
-                tables=[
-                    TextTable("The commonest codes", ["code", "cases", "AUROC", "AUPR"], commonest)
-                ],
+                figures=[figures.by_frequency([code.cases for code, *_ in scored], [auroc for _, auroc, _ in scored])],
+                tables=[TextTable("The commonest codes", ["code", "cases", "AUROC", "AUPR"], commonest)],
             ),
             search_section(record.searches),
             Section("The cohort", tables=cohort_tables(record.profile)),

@@ -44,40 +44,22 @@ class Profile(Settings):
     """Distinct validation and test documents that a training case has too."""
 
     @classmethod
-    def of(
-        cls,
-        tokens: Tokens,
-        early: Sequence[Window],
-        privileged: Sequence[Window],
-        limit: int | None,
-    ) -> Self:
+    def of(cls, tokens: Tokens, early: Sequence[Window], privileged: Sequence[Window], limit: int | None) -> Self:
         data = tokens.data
         parts = {part: data.cases.filter(part=part) for part in (*SPLITS, "unlabelled")}
-        labels = (
-            data.cases["label"]
-            .drop_nulls()
-            .value_counts()
-            .sort("count", "label", descending=[True, False])
-        )
+        labels = data.cases["label"].drop_nulls().value_counts().sort("count", "label", descending=[True, False])
         counts = {(p, c): n for p, c, n in data.cases.group_by("part", "label").len().iter_rows()}
-        documents = data.documents.join(
-            data.cases.select("row", "part"), on="row", maintain_order="left"
-        )
+        documents = data.documents.join(data.cases.select("row", "part"), on="row", maintain_order="left")
         openings = documents.filter(early[0].holds()).group_by("row", "part").agg("fingerprint")
         return cls(
             flow=data.manifest.flow,
             cases={part: len(cases) for part, cases in parts.items()},
             people={part: cases["person"].n_unique() for part, cases in parts.items()},
             documents=len(documents),
-            classes={
-                c: {split: counts.get((split, c), 0) for split in SPLITS} for c in labels["label"]
-            },
+            classes={c: {split: counts.get((split, c), 0) for split in SPLITS} for c in labels["label"]},
             windows=(
                 *(_window(tokens, window, limit) for window in early),
-                *(
-                    _window(tokens, w, limit).updated(**_privilege(data, w, early[0]))
-                    for w in privileged
-                ),
+                *(_window(tokens, w, limit).updated(**_privilege(data, w, early[0])) for w in privileged),
             ),
             same_early_text=_also_in_training(openings),
             same_documents=_also_in_training(documents.select("part", "fingerprint").unique()),
@@ -88,13 +70,9 @@ class Profile(Settings):
         values["cases/removed"] = sum(self.flow.removed["cases"].values())
         values["documents/kept"] = self.documents
         values["documents/removed"] = sum(self.flow.removed["documents"].values())
-        values |= {
-            f"same_early_text/{split}": count for split, count in self.same_early_text.items()
-        }
+        values |= {f"same_early_text/{split}": count for split, count in self.same_early_text.items()}
         for window in self.windows:
-            figures = window.model_dump(
-                include={"documents", "tokens", "nothing_more", "past_outcome", "cases_cut"}
-            )
+            figures = window.model_dump(include={"documents", "tokens", "nothing_more", "past_outcome", "cases_cut"})
             name = window.window.replace("/", " of ")
             values |= {f"window {name}/{k}": v for k, v in figures.items() if v is not None}
         return values

@@ -47,10 +47,7 @@ def results_table(study: StudyRecord) -> TextTable:
             arm.name + " *" * (arm.name in study.winners.values()),
             arm.window,
             *(_mean_and_spread(arm, metric) for metric in columns.values()),
-            *(
-                f"{arm.metrics[f'{split}/{study.metric}_ensemble']:.3f}"
-                for split in ("validation", "test")
-            ),
+            *(f"{arm.metrics[f'{split}/{study.metric}_ensemble']:.3f}" for split in ("validation", "test")),
         ]
         for arm in study.arms
     ]

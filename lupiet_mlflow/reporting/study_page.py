@@ -32,11 +32,7 @@ def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -
         about=(
             f"Window {first.window}. {profile.cases['train']:,} training, {profile.cases['validation']:,} validation and "
             f"{profile.cases['test']:,} test cases. "
-            + (
-                f"The positive class is “{study.classes[1]}”. "
-                if binary
-                else f"{len(study.classes)} classes. "
-            )
+            + (f"The positive class is “{study.classes[1]}”. " if binary else f"{len(study.classes)} classes. ")
             + f"Data digest {study.data_digest}."
         ),
         verdict="Synthetic data. " * study.synthetic + first.headline(),
@@ -59,11 +55,7 @@ def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -
                 "Ensembles, calibrated on validation."
                 + " The first two curves pool each class against the rest; calibration is of the likeliest."
                 * (not binary),
-                figures=[
-                    figures.curves(
-                        {name: ensemble.of("test") for name, ensemble in ensembles.items()}
-                    )
-                ],
+                figures=[figures.curves({name: ensemble.of("test") for name, ensemble in ensembles.items()})],
                 tables=[_at_threshold(ensembles)] if binary else [],
             ),
             Section("By subgroup", tables=_subgroups(study, ensembles)),
@@ -73,9 +65,7 @@ def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -
                 figures=_learning_curves(study, first.window),
             ),
             Section(
-                "By window",
-                "Mean and standard deviation over seeds, on the same cases.",
-                figures=_by_window(study),
+                "By window", "Mean and standard deviation over seeds, on the same cases.", figures=_by_window(study)
             ),
             search_section(study.searches),
             Section("The cohort", tables=cohort_tables(profile)),
@@ -98,11 +88,7 @@ def search_section(searches: Sequence[SearchRecord]) -> Section:
         "Searches",
         "Trials are scored on validation alone. A pruned trial shows its best score before it was stopped.",
         figures=[figure for search in searches if (figure := surface(search))],
-        tables=[
-            TextTable(
-                "The chosen settings", ["search", "setting", "value", "importance"], rows, labels=2
-            )
-        ]
+        tables=[TextTable("The chosen settings", ["search", "setting", "value", "importance"], rows, labels=2)]
         if rows
         else [],
     )
@@ -114,9 +100,7 @@ def _forest(verdict: Verdict) -> str | None:
     if not (baseline and others):
         return None
     label = f"gain in test {NAMES[verdict.study.metric]} over the baseline at {verdict.window}"
-    return figures.forest(
-        {arm.name: verdict.gain(arm, baseline) for arm in others}, verdict.best.name, label
-    )
+    return figures.forest({arm.name: verdict.gain(arm, baseline) for arm in others}, verdict.best.name, label)
 
 
 def _at_threshold(ensembles: Mapping[str, Predictions]) -> TextTable:
@@ -142,37 +126,19 @@ def _subgroups(study: StudyRecord, ensembles: Mapping[str, Predictions]) -> list
     def score(ensemble: Predictions, members: np.ndarray) -> str:
         labels, probabilities = (part[members] for part in ensemble.of("test"))
         found = Resampled.of(
-            lambda keep: measure(
-                study.metric, labels[keep], probabilities[keep], ensemble.threshold
-            ),
+            lambda keep: measure(study.metric, labels[keep], probabilities[keep], ensemble.threshold),
             cases["group"].to_numpy()[members],
         ).interval()
         return f"{found:.3f}" if np.isfinite(found.value) else "one class only"
 
     shown = dict(list(ensembles.items())[:3])
-    sizes = (
-        cases["subgroup"]
-        .value_counts()
-        .sort("count", "subgroup", descending=[True, False])
-        .head(MOST_SUBGROUPS)
-    )
+    sizes = cases["subgroup"].value_counts().sort("count", "subgroup", descending=[True, False]).head(MOST_SUBGROUPS)
     rows = [
-        [
-            name,
-            f"{count:,}",
-            *(score(e, (cases["subgroup"] == name).to_numpy()) for e in shown.values()),
-        ]
+        [name, f"{count:,}", *(score(e, (cases["subgroup"] == name).to_numpy()) for e in shown.values())]
         for name, count in sizes.iter_rows()
     ]
     note = "Values that fewer than five patients have are counted as “other”."
-    return [
-        TextTable(
-            f"Test {NAMES[study.metric]} (95% interval)",
-            ["subgroup", "cases", *shown],
-            rows,
-            note=note,
-        )
-    ]
+    return [TextTable(f"Test {NAMES[study.metric]} (95% interval)", ["subgroup", "cases", *shown], rows, note=note)]
 
 
 def _learning_curves(study: StudyRecord, window: str) -> list[str]:
@@ -186,21 +152,13 @@ def _learning_curves(study: StudyRecord, window: str) -> list[str]:
 
 
 def _by_window(study: StudyRecord) -> list[str]:
-    windows = sorted(
-        {arm.window for arm in study.arms}, key=lambda window: parse_window(window).size
-    )
+    windows = sorted({arm.window for arm in study.arms}, key=lambda window: parse_window(window).size)
     series = defaultdict(list)
     for arm in study.arms:
         if arm.fraction == 1:
-            name = (
-                "baseline, then teachers" if arm.method in ("baseline", "teacher") else _family(arm)
-            )
+            name = "baseline, then teachers" if arm.method in ("baseline", "teacher") else _family(arm)
             series[name].append(_point(study, arm, windows.index(arm.window)))
-    return (
-        [figures.lines(series, "window", f"test {NAMES[study.metric]}", windows)]
-        if len(windows) > 1
-        else []
-    )
+    return [figures.lines(series, "window", f"test {NAMES[study.metric]}", windows)] if len(windows) > 1 else []
 
 
 def _family(arm: ArmRecord) -> str:

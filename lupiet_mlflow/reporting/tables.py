@@ -37,17 +37,13 @@ class TextTable:
     note: str = ""
 
     def show(self) -> None:
-        table = RichTable(
-            box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, padding=(0, 1)
-        )
+        table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, padding=(0, 1))
         for number, name in enumerate(self.header):
             table.add_column(Text(name), justify="left" if number < self.labels else "right")
         for number, row in enumerate(self.rows):
             table.add_row(*map(Text, row), style="bold" if number in self.bold else None)
         # A figure that was wrapped or cut to fit a narrow terminal could be misread.
-        table.width = terminal.console.measure(
-            table, options=terminal.console.options.update_width(1000)
-        ).maximum
+        table.width = terminal.console.measure(table, options=terminal.console.options.update_width(1000)).maximum
         terminal.say(f"\n{self.title}", style="bold")
         terminal.console.print(table, crop=False, width=1000)
         if self.note:
@@ -56,10 +52,7 @@ class TextTable:
     def latex(self) -> str:
         def line(cells: Sequence[str], bold: bool = False) -> str:
             escaped = (cell.translate(str.maketrans(_LATEX)) for cell in cells)
-            return (
-                " & ".join(rf"\textbf{{{cell}}}" if bold and cell else cell for cell in escaped)
-                + r" \\"
-            )
+            return " & ".join(rf"\textbf{{{cell}}}" if bold and cell else cell for cell in escaped) + r" \\"
 
         columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
         body = [line(row, number in self.bold) for number, row in enumerate(self.rows)]

@@ -13,11 +13,7 @@ from lupiet_mlflow.reporting.results import NAMES
 
 GIVEAWAY_AUROC = 0.97
 ENOUGH_OF_A_CLASS = 30
-_REFERENCES = {
-    "baseline": "the baseline",
-    "self_distillation": "self-distillation",
-    "linear": "the linear model",
-}
+_REFERENCES = {"baseline": "the baseline", "self_distillation": "self-distillation", "linear": "the linear model"}
 
 
 @dataclass
@@ -47,33 +43,22 @@ class Verdict:
     def gain(self, arm: ArmRecord, over: ArmRecord) -> Interval:
         """Its interval holds together with those of all the study's early arms."""
         rivals = sum(a.fraction == 1 and a.method != "teacher" for a in self.study.arms)
-        return (
-            self.resampled(arm)
-            .gain_over(self.resampled(over), self.study.metric)
-            .interval(max(1, rivals - 1))
-        )
+        return self.resampled(arm).gain_over(self.resampled(over), self.study.metric).interval(max(1, rivals - 1))
 
     @cached_property
     def controls(self) -> dict[str, ArmRecord]:
         """What the candidate has to beat for later text to get the credit, by description."""
         controls = {
-            _REFERENCES[m]: self.references[m]
-            for m in ("baseline", "self_distillation")
-            if m in self.references
+            _REFERENCES[m]: self.references[m] for m in ("baseline", "self_distillation") if m in self.references
         }
         if self.candidate and self.candidate.control:
-            return {
-                **dict(list(controls.items())[:1]),
-                "its matched control": self.study.arm(self.candidate.control),
-            }
+            return {**dict(list(controls.items())[:1]), "its matched control": self.study.arm(self.candidate.control)}
         return controls
 
     @cached_property
     def later_text_helped(self) -> bool:
         arm = self.candidate
-        return bool(
-            arm and self.controls and all(self.gain(arm, c).low > 0 for c in self.controls.values())
-        )
+        return bool(arm and self.controls and all(self.gain(arm, c).low > 0 for c in self.controls.values()))
 
     def headline(self) -> str:
         ship = f"The best early model on validation is {self.best.name}."
@@ -90,38 +75,21 @@ class Verdict:
         score = self.resampled(self.best).interval()
         lines = [f"{self.best.name} has test {NAMES[self.study.metric]} {score:.3f}."]
         for arm in {a.name: a for a in (self.best, self.candidate) if a}.values():
-            others = {
-                _REFERENCES[m]: self.references[m] for m in _REFERENCES if m in self.references
-            }
+            others = {_REFERENCES[m]: self.references[m] for m in _REFERENCES if m in self.references}
             others |= self.controls if arm == self.candidate else {}
-            gains = [
-                f"{self.gain(arm, other):+.3f} over {name}"
-                for name, other in others.items()
-                if other != arm
-            ]
-            who = (
-                "It"
-                if arm == self.best
-                else f"{arm.name}, the best arm that learnt from later text,"
-            )
+            gains = [f"{self.gain(arm, other):+.3f} over {name}" for name, other in others.items() if other != arm]
+            who = "It" if arm == self.best else f"{arm.name}, the best arm that learnt from later text,"
             lines += [f"{who} gains {'; '.join(gains)}."] if gains else []
         return lines
 
     def cautions(self) -> list[str]:
-        return [
-            *(note for teacher in self.teachers for note in self._of_teacher(teacher)),
-            *self._of_evidence(),
-        ]
+        return [*(note for teacher in self.teachers for note in self._of_teacher(teacher)), *self._of_evidence()]
 
     def _of_teacher(self, teacher: ArmRecord) -> list[str]:
         notes, name = [], f"The teacher on {teacher.window}"
         profile = next(w for w in self.study.profile.windows if w.window == teacher.window)
-        if (baseline := self.references.get("baseline")) and not (
-            gain := self.gain(teacher, baseline)
-        ).low > 0:
-            notes.append(
-                f"{name} is not detectably better than the baseline, {gain:+.3f}, so it has little to teach."
-            )
+        if (baseline := self.references.get("baseline")) and not (gain := self.gain(teacher, baseline)).low > 0:
+            notes.append(f"{name} is not detectably better than the baseline, {gain:+.3f}, so it has little to teach.")
         auroc, past = teacher.metrics["validation/auroc"], profile.past_outcome or 0
         if auroc >= GIVEAWAY_AUROC or past > 0.5:
             notes.append(
@@ -130,25 +98,17 @@ class Verdict:
                 + "). Its answers are then hard labels: try a shorter window, or data.teacher_gap."
             )
         if (profile.nothing_more or 0) > 0.5:
-            notes.append(
-                f"{name} and the student mostly see the same text: in {profile.nothing_more:.0%} of cases."
-            )
+            notes.append(f"{name} and the student mostly see the same text: in {profile.nothing_more:.0%} of cases.")
         return notes
 
     def _of_evidence(self) -> list[str]:
         profile, notes = self.study.profile, []
         second = sorted(counts["test"] for counts in profile.classes.values())[-2]
         if second < ENOUGH_OF_A_CLASS:
-            kind = (
-                "positives" if len(profile.classes) == 2 else "cases of its second commonest class"
-            )
-            notes.append(
-                f"Too few {kind} to tell arms apart: the test set has {second}. Consider cross_validation."
-            )
+            kind = "positives" if len(profile.classes) == 2 else "cases of its second commonest class"
+            notes.append(f"Too few {kind} to tell arms apart: the test set has {second}. Consider cross_validation.")
         if profile.people["test"] < ENOUGH_OF_A_CLASS:
-            notes.append(
-                f"The test set has only {profile.people['test']} patients, which widens every interval."
-            )
+            notes.append(f"The test set has only {profile.people['test']} patients, which widens every interval.")
         if any(len(arm.seed_runs) == 1 and arm.method != "linear" for arm in self.arms):
             notes.append("With one seed, the intervals cannot take seed variance into account.")
         if self.study.retrospective:
@@ -159,6 +119,4 @@ class Verdict:
 
     def _best(self, arms: Sequence[ArmRecord]) -> ArmRecord:
         metric = self.study.metric
-        return max(
-            arms, key=lambda arm: merit(metric, arm.metrics[f"validation/{metric}_ensemble"])
-        )
+        return max(arms, key=lambda arm: merit(metric, arm.metrics[f"validation/{metric}_ensemble"]))

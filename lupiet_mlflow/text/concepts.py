@@ -26,9 +26,7 @@ from lupiet_mlflow.text.words import split_words
 SHORTEST_TERM = 3
 _FILE = "dictionary.parquet"
 _MRCONSO = {"fields": 18, "concept": 0, "term": 14, "suppressed": 16}
-HOW_TO_GIVE_CONCEPTS = (
-    "Name a column of CUIs in data.columns.concepts, cTAKES output in data.xmi, or a `dictionary`."
-)
+HOW_TO_GIVE_CONCEPTS = "Name a column of CUIs in data.columns.concepts, cTAKES output in data.xmi, or a `dictionary`."
 
 
 @dataclass(frozen=True)
@@ -40,9 +38,7 @@ class Dictionary:
         """Each text's concepts. Every match counts, so leaving out a term changes no other's."""
         matcher, concepts = self._matcher
         found = (matcher.find_matches_as_indexes(text, overlapping=True) for text in _spaced(texts))
-        return pl.Series(
-            [" ".join(concepts[term] for term, *_ in matches) for matches in found], dtype=pl.String
-        )
+        return pl.Series([" ".join(concepts[term] for term, *_ in matches) for matches in found], dtype=pl.String)
 
     def save(self, folder: Path, vocabulary: Vocabulary) -> None:
         """Keeps only the terms of the concepts that a model reads."""
@@ -50,15 +46,11 @@ class Dictionary:
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        return (
-            cls(pl.read_parquet(folder / _FILE, glob=False)) if (folder / _FILE).exists() else None
-        )
+        return cls(pl.read_parquet(folder / _FILE, glob=False)) if (folder / _FILE).exists() else None
 
     @cached_property
     def _matcher(self) -> tuple[AhoCorasick, list[str]]:
-        terms = self.entries.group_by("term", maintain_order=True).agg(
-            pl.col("concept").str.join(" ")
-        )
+        terms = self.entries.group_by("term", maintain_order=True).agg(pl.col("concept").str.join(" "))
         return AhoCorasick(terms["term"].to_list()), terms["concept"].to_list()
 
 
@@ -78,9 +70,7 @@ def read_dictionary(path: Path, tokens: Tokens) -> Dictionary:
             for block in (block.drop_nulls() for block in _entries(path))
         )
         if entries.is_empty():
-            raise DataError(
-                f"dictionary: no term of {path.name} occurs in the text. Check its language."
-            )
+            raise DataError(f"dictionary: no term of {path.name} occurs in the text. Check its language.")
         entries.unique().sort("term", "concept").write_parquet(folder / _FILE)
 
     key = cache.key(cache.file_key(path), tokens.folder.name)
@@ -104,17 +94,13 @@ def given_concepts(cases: pl.DataFrame) -> pl.Series:
     """An entry for each document. A case's concepts all go with its first."""
     counts = cases["documents"].cast(pl.Int64).to_numpy()
     empty = pl.repeat("", int(counts.sum()), dtype=pl.String, eager=True)
-    return empty.scatter(
-        (np.cumsum(counts) - counts)[counts > 0], cases["concepts"].fill_null("").filter(counts > 0)
-    )
+    return empty.scatter((np.cumsum(counts) - counts)[counts > 0], cases["concepts"].fill_null("").filter(counts > 0))
 
 
 def _spaced(texts: pl.Series) -> pl.Series:
     words = split_words(texts)
     spelt = pa.array([*words.distinct[:-1], ""], pa.large_string()).take(words.ids)
-    return " " + pl.Series(
-        pa.LargeListArray.from_arrays(np.r_[0, words.lengths.cumsum()], spelt)
-    ).list.join(" ")
+    return " " + pl.Series(pa.LargeListArray.from_arrays(np.r_[0, words.lengths.cumsum()], spelt)).list.join(" ")
 
 
 def _entries(path: Path) -> Iterator[pl.DataFrame]:
@@ -129,17 +115,7 @@ def _entries(path: Path) -> Iterator[pl.DataFrame]:
         while lines := file.readlines(BLOCK_CHARACTERS):
             fields = pl.Series(lines).str.strip_chars().str.split("|")
             if (short := fields.list.len().is_between(2, _MRCONSO["fields"] - 1)).any():
-                raise DataError(
-                    f"{path.name}, row {first + short.arg_true()[0]}: not 18 fields. Use MRCONSO.RRF."
-                )
-            picked = {
-                name: fields.list.get(at, null_on_oob=True)
-                for name, at in _MRCONSO.items()
-                if name != "fields"
-            }
-            yield (
-                pl.DataFrame(picked)
-                .filter(pl.col("suppressed").is_in(["N", ""]))
-                .drop("suppressed")
-            )
+                raise DataError(f"{path.name}, row {first + short.arg_true()[0]}: not 18 fields. Use MRCONSO.RRF.")
+            picked = {name: fields.list.get(at, null_on_oob=True) for name, at in _MRCONSO.items() if name != "fields"}
+            yield (pl.DataFrame(picked).filter(pl.col("suppressed").is_in(["N", ""])).drop("suppressed"))
             first += len(lines)

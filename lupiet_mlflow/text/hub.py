@@ -22,9 +22,7 @@ def model_folder(name: str) -> Path:
         for weights in ("model*.safetensors", "pytorch_model*.bin"):
             try:
                 patterns = [*_SMALL_FILES, weights]
-                folder = Path(
-                    snapshot_download(name, allow_patterns=patterns, local_files_only=offline)
-                )
+                folder = Path(snapshot_download(name, allow_patterns=patterns, local_files_only=offline))
             except Exception as error:  # The hub's client raises many unrelated types.
                 cause = type(error).__name__
                 break
@@ -52,9 +50,7 @@ def load_pretrained(kind: str, folder: Path, **options: Any) -> Any:
 
 def model_files(folder: Path, *, weights: bool = True) -> list[Path]:
     large = list(folder.glob("*.safetensors")) or list(folder.glob("pytorch_model*.bin"))
-    return sorted(
-        {*large * weights, *(path for name in _SMALL_FILES for path in folder.glob(name))}
-    )
+    return sorted({*large * weights, *(path for name in _SMALL_FILES for path in folder.glob(name))})
 
 
 def copy_files(source: Path, target: Path, *, weights: bool = True) -> None:

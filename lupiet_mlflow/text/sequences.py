@@ -20,20 +20,13 @@ class Sequences:
     """A longer case loses its middle, so that a teacher still reads the later text."""
 
     @classmethod
-    def end_to_end(
-        cls, items: np.ndarray, table: np.ndarray, lengths: np.ndarray, limit: int | None = None
-    ) -> Self:
+    def end_to_end(cls, items: np.ndarray, table: np.ndarray, lengths: np.ndarray, limit: int | None = None) -> Self:
         ends = np.cumsum(lengths, dtype=np.int64)
         return cls(items, table, ends - lengths, ends, limit)
 
     @classmethod
     def of_documents(
-        cls,
-        items: np.ndarray,
-        table: np.ndarray,
-        lengths: np.ndarray,
-        counts: np.ndarray,
-        limit: int | None,
+        cls, items: np.ndarray, table: np.ndarray, lengths: np.ndarray, counts: np.ndarray, limit: int | None
     ) -> Self:
         """From documents of these `lengths`, of which each case has `counts`."""
         bounds = np.cumsum(np.r_[0, lengths])[np.cumsum(np.r_[0, counts])]
@@ -65,10 +58,7 @@ class Sequences:
                 spans.append(np.zeros(1, self.items.dtype))
             elif self.limit and end - start > self.limit:
                 head = self.limit // 2
-                spans += [
-                    self.items[start : start + head],
-                    self.items[end - self.limit + head : end],
-                ]
+                spans += [self.items[start : start + head], self.items[end - self.limit + head : end]]
             else:
                 spans.append(self.items[start:end])
         return self.table[np.concatenate(spans)]

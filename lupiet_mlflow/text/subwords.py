@@ -39,10 +39,7 @@ class Subwords:
             np.save(folder / "lengths.npy", np.concatenate(lengths))
 
         return Tokens(
-            data,
-            cache.entry(
-                "tokens", cache.key(data.manifest.digest, self.key, cache.code_key("text")), build
-            ),
+            data, cache.entry("tokens", cache.key(data.manifest.digest, self.key, cache.code_key("text")), build)
         )
 
     def encode(self, texts: pl.Series, counts: np.ndarray, limit: int | None) -> Sequences:
@@ -57,9 +54,7 @@ class Subwords:
         """All the documents end to end, each closed by a separator, and their lengths."""
         tokenizer = self._tokenizer
         end = tokenizer.eos_token_id if tokenizer.sep_token_id is None else tokenizer.sep_token_id
-        ids = [
-            [*own, end] for own in tokenizer(texts.to_list(), add_special_tokens=False)["input_ids"]
-        ]
+        ids = [[*own, end] for own in tokenizer(texts.to_list(), add_special_tokens=False)["input_ids"]]
         return np.fromiter(chain.from_iterable(ids), np.int32), np.array([len(own) for own in ids])
 
     @cached_property

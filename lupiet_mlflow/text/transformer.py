@@ -76,10 +76,7 @@ class Transformer(Embedder):
         declared = self.folder / "1_Pooling" / "config.json"
         if self.pooling == "auto" and declared.exists():
             pooling = json.loads(declared.read_bytes())
-            return (
-                bool(pooling.get("pooling_mode_mean_tokens"))
-                or pooling.get("pooling_mode") == "mean"
-            )
+            return bool(pooling.get("pooling_mode_mean_tokens")) or pooling.get("pooling_mode") == "mean"
         return self.pooling == "mean"
 
     @cached_property

@@ -47,9 +47,7 @@ def read_vectors(path: Path, vocabulary: Vocabulary) -> WordVectors:
         np.save(folder / "vectors.npy", table)
 
     key = cache.key(cache.file_key(path), vocabulary.words, cache.code_key("text"))
-    return WordVectors(
-        key, np.load(cache.entry("vectors", key, build) / "vectors.npy", mmap_mode="r")
-    )
+    return WordVectors(key, np.load(cache.entry("vectors", key, build) / "vectors.npy", mmap_mode="r"))
 
 
 class _Malformed(ValueError):

@@ -15,9 +15,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _WORD = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+|[{_UNSPACED}?!]"
 # In ASCII, lowers the case and turns all that no word holds into spaces. Other bytes stay.
 _PLAIN = bytes(
-    byte
-    if byte > 127
-    else ord(chr(byte).lower() if chr(byte).isalnum() or chr(byte) in "?!" else " ")
+    byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() or chr(byte) in "?!" else " ")
     for byte in range(256)
 )
 
@@ -41,12 +39,7 @@ def split_words(texts: pl.Series) -> Words:
     buffers = pa.py_buffer(offsets), pa.py_buffer(content.tobytes().translate(_PLAIN))
     pieces = pc.ascii_split_whitespace(pa.LargeStringArray.from_buffers(len(texts), *buffers))
     encoded = pieces.flatten().dictionary_encode()
-    found = (
-        pl.Series(encoded.dictionary)
-        .str.normalize("NFKC")
-        .str.to_lowercase()
-        .str.extract_all(_WORD)
-    )
+    found = pl.Series(encoded.dictionary).str.normalize("NFKC").str.to_lowercase().str.extract_all(_WORD)
     found_lists = found.to_arrow()
     words = found_lists.flatten().dictionary_encode()
 

@@ -14,14 +14,8 @@ from mlflow.entities import Run as StoredRun
 from mlflow.utils.git_utils import get_git_commit
 
 from lupiet_mlflow import __version__, cache, terminal
-from lupiet_mlflow.tracking.runs import Run
-from lupiet_mlflow.tracking.store import (
-    every_page,
-    experiment_named,
-    open_store,
-    store_errors,
-    store_uri,
-)
+from lupiet_mlflow.tracking.runs import Run, create_run
+from lupiet_mlflow.tracking.store import every_page, experiment_named, open_store, store_errors, store_uri
 
 
 @contextmanager
@@ -44,7 +38,7 @@ def command_run(command: str, name: str) -> Iterator[Run]:
             if run_id:
                 client.update_run(run_id, name=run_name)
             else:
-                run_id = client.create_run(experiment_id, tags=tags, run_name=run_name).info.run_id
+                run_id = create_run(client, experiment_id, run_name, tags)
             run = Run(client, experiment_id, run_id, tags, earlier)
             with run.ending(), store_errors():
                 run.log(tags=tags)
@@ -68,9 +62,7 @@ def _alone(name: str) -> Iterator[None]:
         lock.release()
 
 
-def _earlier_runs(
-    client: MlflowClient, experiment_id: str, tags: dict[str, str]
-) -> dict[str, StoredRun]:
+def _earlier_runs(client: MlflowClient, experiment_id: str, tags: dict[str, str]) -> dict[str, StoredRun]:
     """The newest run of each key. Any that a killed command left open is closed."""
     query = f"tags.`lupiet.name` = '{tags['lupiet.name']}'"
     earlier = {}
@@ -86,9 +78,7 @@ def _earlier_runs(
 
 
 def _origin() -> dict[str, str]:
-    identity = cache.entry(
-        "commands", "identity", lambda f: (f / "id").write_text(uuid.uuid4().hex)
-    )
+    identity = cache.entry("commands", "identity", lambda f: (f / "id").write_text(uuid.uuid4().hex))
     checkout = cache.PACKAGE.parent
     commit = get_git_commit(str(checkout)) if (checkout / ".git").exists() else None
     return {
@@ -102,6 +92,4 @@ def _origin() -> dict[str, str]:
 
 def _environment() -> str:
     packages = sorted({f"{d.name}=={d.version}" for d in metadata.distributions()}, key=str.lower)
-    return "\n".join(
-        [f"# Python {platform.python_version()} on {platform.platform()}", *packages, ""]
-    )
+    return "\n".join([f"# Python {platform.python_version()} on {platform.platform()}", *packages, ""])

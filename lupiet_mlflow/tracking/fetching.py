@@ -45,13 +45,9 @@ def fetch_model(client: MlflowClient, uri: str) -> FetchedModel:
         if match := _REGISTERED.fullmatch(uri):
             name, alias, number = match.groups()
             if number == "latest":
-                number = client.search_model_versions(
-                    f"name = '{name}'", 1, ["version_number DESC"]
-                )[0].version
+                number = client.search_model_versions(f"name = '{name}'", 1, ["version_number DESC"])[0].version
             version = (
-                client.get_model_version_by_alias(name, alias)
-                if alias
-                else client.get_model_version(name, number)
+                client.get_model_version_by_alias(name, alias) if alias else client.get_model_version(name, number)
             )
             uri = f"models:/{name}/{version.version}"
         if is_model_uri(uri):
@@ -67,9 +63,7 @@ def fetch_model(client: MlflowClient, uri: str) -> FetchedModel:
             "and write it like models:/name@challenger or models:/name/3."
         ) from None
     if not (folder / SPEC_FILE).exists():
-        raise ModelError(
-            f"{uri} is not a model that lupiet-mlflow made. Write it like models:/name@challenger."
-        )
+        raise ModelError(f"{uri} is not a model that lupiet-mlflow made. Write it like models:/name@challenger.")
     return FetchedModel(uri, load_predictor(folder), version)
 
 

@@ -15,17 +15,13 @@ def reported_run(client: MlflowClient, wanted: str | None) -> Run:
     """The finished run with this id, or the newest with this name, or else the newest of all."""
     query = "attributes.status = 'FINISHED'"
     if wanted:
-        field = (
-            "attributes.run_id" if re.fullmatch(r"[0-9a-f]{32}", wanted) else "tags.`lupiet.name`"
-        )
+        field = "attributes.run_id" if re.fullmatch(r"[0-9a-f]{32}", wanted) else "tags.`lupiet.name`"
         query += f" and {field} = '{wanted}'"
     experiments = experiment_ids(client)
     runs = [
         run
         for kind in _REPORTED
-        for run in client.search_runs(
-            experiments, f"{query} and tags.`lupiet.kind` = '{kind}'", max_results=1
-        )
+        for run in client.search_runs(experiments, f"{query} and tags.`lupiet.kind` = '{kind}'", max_results=1)
     ]
     if not runs:
         raise TrackingError(
@@ -33,7 +29,5 @@ def reported_run(client: MlflowClient, wanted: str | None) -> Run:
             + f" '{wanted}'" * bool(wanted)
             + ". Run this in the folder of the store, or set MLFLOW_TRACKING_URI."
         )
-    info = max(
-        runs, key=lambda run: (run.data.tags["lupiet.kind"] != "train", run.info.start_time)
-    ).info
+    info = max(runs, key=lambda run: (run.data.tags["lupiet.kind"] != "train", run.info.start_time)).info
     return Run(client, info.experiment_id, info.run_id, {}, {})

@@ -46,24 +46,16 @@ def _signature(spec: Spec) -> ModelSignature:
     texts = [layout.columns["case_id"], layout.columns["text"]]
     names = [*layout.columns.values(), *layout.filters.names, AS_OF]
     # MLflow drops any column that is not spelt as in the signature.
-    spellings = {
-        spelt: name for name in names for spelt in (name, name.lower(), name.upper(), name.title())
-    }
+    spellings = {spelt: name for name in names for spelt in (name, name.lower(), name.upper(), name.title())}
     # An id left untyped would merge 007 with 7 in a CSV request.
     columns = [
-        ColSpec("string" if name in texts else AnyType(), spelt, required=False)
-        for spelt, name in spellings.items()
+        ColSpec("string" if name in texts else AnyType(), spelt, required=False) for spelt, name in spellings.items()
     ]
-    params = [
-        ParamSpec(name, "string", "") for name in (AS_OF, *["layer"] * (spec.kind == "encoder"))
-    ]
+    params = [ParamSpec(name, "string", "") for name in (AS_OF, *["layer"] * (spec.kind == "encoder"))]
     return ModelSignature(Schema(list(columns)), params=ParamSchema(params))
 
 
 @memoised
 def _requirements(names: str) -> list[str]:
-    installed = {
-        d.name.lower().replace("_", "-"): d.version.partition("+")[0]
-        for d in metadata.distributions()
-    }
+    installed = {d.name.lower().replace("_", "-"): d.version.partition("+")[0] for d in metadata.distributions()}
     return [f"{name}=={installed[name]}" if name in installed else name for name in names.split()]

@@ -54,9 +54,7 @@ class ServedModel(PythonModel):
 def _as_text(column: pd.Series) -> pl.Series:
     if column.dtype.kind in "iuf":
         return pl.Series(pl.from_pandas(column))
-    return pl.Series(
-        [None if pd.isna(cell) is True else str(cell) for cell in column], dtype=pl.String
-    )
+    return pl.Series([None if pd.isna(cell) is True else str(cell) for cell in column], dtype=pl.String)
 
 
 set_model(ServedModel())

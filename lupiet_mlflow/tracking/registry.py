@@ -13,7 +13,7 @@ from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.inference.predictor import Spec
 from lupiet_mlflow.tracking.packaging import log_model
 from lupiet_mlflow.tracking.runs import Run, flatten
-from lupiet_mlflow.tracking.store import every_page
+from lupiet_mlflow.tracking.store import despite_drops, every_page
 
 _OF_RUNS_ONLY = ("lupiet.cache", "lupiet.command", "mlflow.source.name")
 
@@ -29,10 +29,7 @@ class RegisteredModel:
     def versions(self) -> dict[str, ModelVersion]:
         """By their `lupiet.key` tags, which stand for their weights."""
         found = every_page(self.client.search_model_versions, f"name = '{self.name}'")
-        return {
-            version.tags.get("lupiet.key", ""): version
-            for version in sorted(found, key=lambda v: int(v.version))
-        }
+        return {version.tags.get("lupiet.key", ""): version for version in sorted(found, key=lambda v: int(v.version))}
 
     def publish(
         self,
@@ -49,27 +46,30 @@ class RegisteredModel:
         A model that is registered already keeps its version, unless its run has been deleted.
         """
         key = cache.key(spec, key)
-        found = self.versions().get(key)
-        if found and self.client.get_run(str(found.run_id)).info.lifecycle_stage == "active":
-            return str(found.version)
-        with tempfile.TemporaryDirectory() as temporary:
-            (folder := Path(temporary, "predictor")).mkdir()
-            fill(folder)
-            model_id = log_model(run, folder, spec, step=step)
         shared = {name: value for name, value in run.inherited.items() if name not in _OF_RUNS_ONLY}
         tags = shared | flatten(tags) | {"lupiet.key": key, "lupiet.model_kind": spec.kind}
-        if not self._exists():
-            self.client.create_registered_model(self.name)
-        version = self.client.create_model_version(
-            self.name, f"models:/{model_id}", run.id, tags, description=card(), model_id=model_id
-        )
-        return str(version.version)
+
+        def register() -> str:
+            found = self.versions().get(key)
+            if found and self.client.get_run(str(found.run_id)).info.lifecycle_stage == "active":
+                return str(found.version)
+            with tempfile.TemporaryDirectory() as temporary:
+                (folder := Path(temporary, "predictor")).mkdir()
+                fill(folder)
+                model_id = log_model(run, folder, spec, step=step)
+            if not self._exists():
+                self.client.create_registered_model(self.name)
+            source = f"models:/{model_id}"
+            made = self.client.create_model_version(
+                self.name, source, run.id, tags, description=card(), model_id=model_id
+            )
+            return str(made.version)
+
+        return despite_drops(register)
 
     def challenge(self, version: str) -> None:
         self.client.set_registered_model_alias(self.name, "challenger", version)
-        terminal.say(
-            f"Version {version} of {self.name} is the challenger: models:/{self.name}@challenger"
-        )
+        terminal.say(f"Version {version} of {self.name} is the challenger: models:/{self.name}@challenger")
 
     def aliased(self, alias: str) -> ModelVersion | None:
         if not self._exists():

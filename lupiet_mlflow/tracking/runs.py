@@ -3,9 +3,12 @@
 import json
 import tempfile
 import time
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +18,7 @@ from mlflow.entities import Run as StoredRun
 from mlflow.entities.model_registry import ModelVersion
 
 from lupiet_mlflow.errors import LupietError
-from lupiet_mlflow.tracking.store import every_page, experiment_ids
+from lupiet_mlflow.tracking.store import despite_drops, every_page, experiment_ids
 from lupiet_mlflow.training.result import Epoch
 
 PARENT = "mlflow.parentRunId"
@@ -62,9 +65,7 @@ class Run:
             history.append(epoch)
             values = {f"validation/{name}": value for name, value in epoch.validation.items()}
             values |= {"train/loss": epoch.loss, "train/epoch_seconds": epoch.seconds}
-            pending += [
-                Metric(n, v, int(1000 * epoch.ended), epoch.number) for n, v in values.items()
-            ]
+            pending += [Metric(n, v, int(1000 * epoch.ended), epoch.number) for n, v in values.items()]
             if time.time() - flushed > FLUSH_SECONDS:
                 self.client.log_batch(self.id, pending)
                 pending, flushed = [], time.time()
@@ -77,7 +78,7 @@ class Run:
         dataset = Dataset(name, digest, "code", source, json.dumps(schema), json.dumps(profile))
         self.datasets.append(DatasetInput(dataset))
         self.inherited["lupiet.data_digest"] = digest
-        self.client.log_inputs(self.id, self.datasets)
+        despite_drops(partial(self.client.log_inputs, self.id, self.datasets))
         self.log(tags=self.inherited)
 
     def log_source_model(self, uri: str, version: ModelVersion | None) -> None:
@@ -87,9 +88,7 @@ class Run:
             self.inherited["lupiet.source_models"] = ", ".join(filter(None, [*earlier, uri]))
             self.log(tags={"lupiet.source_models": self.inherited["lupiet.source_models"]})
             if version and (source := str(version.source)).startswith("models:/m-"):
-                self.client.log_inputs(
-                    self.id, models=[LoggedModelInput(source.removeprefix("models:/"))]
-                )
+                self.client.log_inputs(self.id, models=[LoggedModelInput(source.removeprefix("models:/"))])
 
     @contextmanager
     def artifacts(self) -> Iterator[Path]:
@@ -101,12 +100,7 @@ class Run:
     def count_tagged(self, name: str, value: str) -> int:
         """How many runs of the whole store have this tag, deleted ones too."""
         query = f"tags.`{name}` = '{value}'"
-        return sum(
-            1
-            for _ in every_page(
-                self.client.search_runs, experiment_ids(self.client), query, ViewType.ALL
-            )
-        )
+        return sum(1 for _ in every_page(self.client.search_runs, experiment_ids(self.client), query, ViewType.ALL))
 
     def earlier_tag(self, key: str, name: str) -> str | None:
         return self.earlier[key].data.tags.get(name) if key in self.earlier else None
@@ -123,26 +117,17 @@ class Run:
         afresh: bool = False,
     ) -> Iterator["Run"]:
         """The run with this key, below this one. With `afresh`, a finished one is left alone."""
-        own = (
-            self.inherited
-            | flatten(tags)
-            | {"lupiet.kind": kind, "lupiet.key": key, PARENT: self.id}
-        )
+        own = self.inherited | flatten(tags) | {"lupiet.kind": kind, "lupiet.key": key, PARENT: self.id}
         found = self.earlier.get(key)
         finished = found is not None and found.info.status == "FINISHED"
         if found is None or (finished and afresh):
-            created = self.client.create_run(self.experiment_id, tags=own, run_name=name)
-            run = replace(self, id=created.info.run_id, reused=False)
+            run = replace(self, id=create_run(self.client, self.experiment_id, name, own), reused=False)
         else:
             run = replace(self, id=found.info.run_id, reused=finished)
             if not finished:
                 self.client.update_run(run.id, status="RUNNING")
             # A study keeps its runs when a lesser command needs them too.
-            if (
-                not finished
-                or found.data.tags.get("lupiet.command") != "study"
-                or own["lupiet.command"] == "study"
-            ):
+            if not finished or found.data.tags.get("lupiet.command") != "study" or own["lupiet.command"] == "study":
                 run.log(tags=own)
         if run.reused:
             yield run
@@ -150,7 +135,7 @@ class Run:
         with run.ending():
             run.log(params=params)
             if self.datasets and kind != "trial":
-                self.client.log_inputs(run.id, self.datasets)
+                despite_drops(partial(self.client.log_inputs, run.id, self.datasets))
             yield run
 
     @contextmanager
@@ -162,11 +147,22 @@ class Run:
             with suppress(Exception):  # The store itself may be what failed.
                 message = str(error) if isinstance(error, LupietError) else type(error).__name__
                 self.log(tags={"lupiet.error": message})
-                self.client.set_terminated(
-                    self.id, "FAILED" if isinstance(error, Exception) else "KILLED"
-                )
+                self.client.set_terminated(self.id, "FAILED" if isinstance(error, Exception) else "KILLED")
             raise
         self.client.set_terminated(self.id)
+
+
+def create_run(client: MlflowClient, experiment_id: str, name: str, tags: dict[str, str]) -> str:
+    """Exactly one run, even if the server's answer to the first attempt is lost."""
+    mark, attempts = uuid.uuid4().hex, count()
+
+    def create() -> str:
+        made = client.search_runs([experiment_id], f"tags.`lupiet.mark` = '{mark}'") if next(attempts) else []
+        return (made or [client.create_run(experiment_id, tags=tags | {"lupiet.mark": mark}, run_name=name)])[
+            0
+        ].info.run_id
+
+    return despite_drops(create)
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:

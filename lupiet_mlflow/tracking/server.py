@@ -41,27 +41,11 @@ def serving_ui(port: int) -> Iterator[Server]:
         with socket.create_server((HOST, port)) as probe:
             port = probe.getsockname()[1]
     except (OSError, OverflowError):
-        raise ConfigError(
-            f"port: {port} is in use or not allowed. Choose another, or 0 for any free one."
-        ) from None
+        raise ConfigError(f"port: {port} is in use or not allowed. Choose another, or 0 for any free one.") from None
 
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
+    command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"]
     # The address may hold a password, which other users could read in the command line.
-    settings = {
-        "MLFLOW_BACKEND_STORE_URI": store_uri(),
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    }
+    settings = {"MLFLOW_BACKEND_STORE_URI": store_uri(), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log)
         try:
@@ -70,9 +54,7 @@ def serving_ui(port: int) -> Iterator[Server]:
                     if process.poll() is not None:
                         log.seek(0)
                         last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-                        raise TrackingError(
-                            without_password(f"The MLflow UI did not start: {last}")
-                        )
+                        raise TrackingError(without_password(f"The MLflow UI did not start: {last}"))
                     time.sleep(0.2)
             yield Server(f"http://{HOST}:{port}", process)
         finally:

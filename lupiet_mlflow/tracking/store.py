@@ -18,17 +18,14 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.errors import TrackingError
 
 T = TypeVar("T")
+_RESENDS = 3
 _SQLITE = "sqlite:///"
 
 
 def store_uri() -> str:
     """The store's address, with a relative SQLite path made absolute."""
     uri = mlflow.get_tracking_uri()
-    return (
-        _SQLITE + str(Path(uri.removeprefix(_SQLITE)).absolute())
-        if uri.startswith(_SQLITE)
-        else uri
-    )
+    return _SQLITE + str(Path(uri.removeprefix(_SQLITE)).absolute()) if uri.startswith(_SQLITE) else uri
 
 
 def without_password(text: str) -> str:
@@ -39,9 +36,7 @@ def open_store() -> MlflowClient:
     for noisy in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(noisy).setLevel(logging.ERROR)
     # Two processes that create one SQLite store at once race in its migrations.
-    with FileLock(
-        Path(tempfile.gettempdir()) / f"lupiet-{cache.key(store_uri())}.lock", mode=0o666
-    ):
+    with FileLock(Path(tempfile.gettempdir()) / f"lupiet-{cache.key(store_uri())}.lock", mode=0o666):
         client = MlflowClient()
         client.search_registered_models(max_results=1)
     return client
@@ -58,6 +53,20 @@ def store_errors() -> Iterator[None]:
             + "Check MLFLOW_TRACKING_URI, your login and the free space. Finished trainings are "
             "kept, so the same command resumes."
         ) from None
+
+
+def despite_drops(write: Callable[[], T]) -> T:
+    """Repeats a write that is safe to repeat if the connection drops in the middle of it.
+
+    MLflow waits for a server that is down, but does not resend a write that may have arrived.
+    """
+    for _ in range(_RESENDS):
+        try:
+            return write()
+        except MlflowException as error:
+            if not re.search("Connection (aborted|broken)|Read timed out|error code 50[234]", str(error)):
+                raise
+    return write()
 
 
 def every_page(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:

@@ -14,12 +14,7 @@ from lupiet_mlflow.tracking.store import store_uri, without_password
 
 LOCAL_UI = "http://127.0.0.1:5000"
 _TAG = "mlflow.sharedViewState.lupiet-"
-_CHART_DEFAULTS = {
-    "scaleType": "linear",
-    "xAxisKey": "step",
-    "lineSmoothness": 0,
-    "runsCountToCompare": 100,
-}
+_CHART_DEFAULTS = {"scaleType": "linear", "xAxisKey": "step", "lineSmoothness": 0, "runsCountToCompare": 100}
 
 
 def install_views(run: Run, metric: str, *views: str) -> None:
@@ -29,9 +24,7 @@ def install_views(run: Run, metric: str, *views: str) -> None:
         envelope = {"name": saved["name"], "createdAt": int(1000 * time.time()), "state": state}
         run.client.set_experiment_tag(run.experiment_id, _TAG + view, json.dumps(envelope))
     # Without this, a fresh browser opens the experiment on the pages for generative AI.
-    run.client.set_experiment_tag(
-        run.experiment_id, "mlflow.experimentKind", "custom_model_development"
-    )
+    run.client.set_experiment_tag(run.experiment_id, "mlflow.experimentKind", "custom_model_development")
 
 
 def links(run: Run, address: str) -> dict[str, str]:
@@ -72,25 +65,13 @@ def _state(view: dict[str, Any], lowest_first: bool) -> dict[str, Any]:
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,
         "compareRunSections": [
-            {
-                "uuid": title,
-                "name": title,
-                "display": True,
-                "isReordered": True,
-                "columns": 2,
-                "cardHeight": 340,
-            }
+            {"uuid": title, "name": title, "display": True, "isReordered": True, "columns": 2, "cardHeight": 340}
             for title in sections
         ],
         "compareRunCharts": [
             _CHART_DEFAULTS
             | chart
-            | {
-                "uuid": f"{title} {n}",
-                "metricSectionId": title,
-                "deleted": False,
-                "isGenerated": False,
-            }
+            | {"uuid": f"{title} {n}", "metricSectionId": title, "deleted": False, "isGenerated": False}
             for title, charts in sections.items()
             for n, chart in enumerate(charts)
         ],

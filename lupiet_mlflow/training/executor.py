@@ -36,9 +36,7 @@ class Executor:
         """Other heavy work, such as embedding documents, spread over the same devices."""
         return map(function, items)
 
-    def follow(
-        self, job: Job, until: int | None = None, on_progress: OnProgress = lambda *_: None
-    ) -> Iterator[Epoch]:
+    def follow(self, job: Job, until: int | None = None, on_progress: OnProgress = lambda *_: None) -> Iterator[Epoch]:
         """Yields a job's epochs from the first: those that are stored, and then each as it ends."""
         result, seen = Result(job), 0
         if not result.reaches(until):

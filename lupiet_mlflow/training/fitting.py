@@ -29,9 +29,7 @@ def fit(job: Job, until: int | None, on_progress: OnProgress) -> Generator[Epoch
         with torch.random.fork_rng(devices=[]):
             yield from _Fitting(job).run(until, on_progress)
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate" not in str(
-            error
-        ):
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate" not in str(error):
             raise
         raise TrainingError(
             f"Training on window {job.window} ran out of memory. Lower training.batch_size, or set "
@@ -97,15 +95,11 @@ class _Fitting:
                 f"Training on window {self.job.window} diverged in epoch {number}: the loss is NaN or "
                 f"infinite. Lower training.learning_rate (now {self.job.training.learning_rate:g})."
             )
-        epoch = Epoch(
-            number, loss, self.job.task.validate(logits), time.time() - started, time.time()
-        )
+        epoch = Epoch(number, loss, self.job.task.validate(logits), time.time() - started, time.time())
         self.history.append(epoch)
         if self.result.best(self.history) is epoch:
             state = self.network.state_dict()
-            self.best = {
-                name: value.to("cpu", copy=True).contiguous() for name, value in state.items()
-            }
+            self.best = {name: value.to("cpu", copy=True).contiguous() for name, value in state.items()}
         return epoch
 
     def _publish(self) -> None:

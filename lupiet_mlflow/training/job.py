@@ -60,9 +60,7 @@ class Job:
         if self.fold is None:
             return rows
         # Dealing the patients out from the largest keeps the folds near one size.
-        _, person, cases = np.unique(
-            self.task.people[rows], return_inverse=True, return_counts=True
-        )
+        _, person, cases = np.unique(self.task.people[rows], return_inverse=True, return_counts=True)
         place = np.argsort(np.argsort(-cases, kind="stable"))
         return np.asarray(rows[place[person] % self.fold[1] != self.fold[0]])
 
@@ -72,9 +70,7 @@ class Job:
         return self.model.type == "linear" and all(job.certain for job in self.needs)
 
     def sequences(self, rows: np.ndarray, window: str | None = None) -> Sequences:
-        return replace(
-            self.inputs.windows[window or self.window].select(rows), limit=self.model.limit
-        )
+        return replace(self.inputs.windows[window or self.window].select(rows), limit=self.model.limit)
 
     def throughout(self, **changes: Any) -> Self:
         """With a seed or a share changed, here and in every job that this one needs."""

@@ -47,9 +47,7 @@ class Codes(Lesson):
 
     @staticmethod
     def loss(logits: Tensor, codes: Tensor) -> Tensor:
-        return functional.binary_cross_entropy_with_logits(
-            logits, codes.float(), reduction="none"
-        ).mean(1)
+        return functional.binary_cross_entropy_with_logits(logits, codes.float(), reduction="none").mean(1)
 
 
 class Distillation(Lesson):

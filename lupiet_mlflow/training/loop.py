@@ -114,9 +114,7 @@ class Loop:
             return np.zeros(0)
         shares = np.array_split(np.arange(len(sequences)), self.accelerator.num_processes)
         own = shares[self.accelerator.process_index]
-        return np.concatenate(
-            gather_object([self.network.score(sequences.select(own))] if len(own) else [])
-        )
+        return np.concatenate(gather_object([self.network.score(sequences.select(own))] if len(own) else []))
 
     def _own_share(self, rows: np.ndarray) -> np.ndarray:
         ranks, rank = self.accelerator.num_processes, self.accelerator.process_index

@@ -24,9 +24,7 @@ def ray_slots(address: str, count: int | None, threads: int) -> list[Slot]:
         # Ray itself would retry a wrong address for many minutes.
         if port := (parts := urlsplit(address if "://" in address else f"//{address}")).port:
             socket.create_connection((parts.hostname, port), timeout=10).close()
-        ray.init(
-            address, ignore_reinit_error=True, logging_level=logging.ERROR, log_to_driver=False
-        )
+        ray.init(address, ignore_reinit_error=True, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError) as error:
         raise ConfigError(
             f"ray_address: no Ray cluster answers at {address} ({type(error).__name__}). Start one "
@@ -40,18 +38,14 @@ def ray_slots(address: str, count: int | None, threads: int) -> list[Slot]:
         "scheduling_strategy": "SPREAD",
         "runtime_env": {"env_vars": worker_environment(threads)},
     }
-    return [
-        RaySlot(options) for _ in range(count or gpus or max(1, int(resources["CPU"]) // threads))
-    ]
+    return [RaySlot(options) for _ in range(count or gpus or max(1, int(resources["CPU"]) // threads))]
 
 
 class RaySlot:
     ranks = 1
 
     def __init__(self, options: dict[str, Any]) -> None:
-        self._call = partial(
-            ray.remote(**options)(_run_on_node).remote, cache.folder("jobs"), cache.code_key()
-        )
+        self._call = partial(ray.remote(**options)(_run_on_node).remote, cache.folder("jobs"), cache.code_key())
         self._running: Any = None
 
     def run(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:

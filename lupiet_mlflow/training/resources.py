@@ -74,13 +74,7 @@ class Resources(Settings):
                     f"accelerate_config: {path} is not an Accelerate config for this machine's "
                     "devices. Write it with `accelerate config`."
                 ) from None
-            if machines > 1 or given.get("distributed_type") not in (
-                None,
-                False,
-                "NO",
-                "MULTI_CPU",
-                "MULTI_GPU",
-            ):
+            if machines > 1 or given.get("distributed_type") not in (None, False, "NO", "MULTI_CPU", "MULTI_GPU"):
                 raise ConfigError(
                     f"accelerate_config: {path.name} must be for one machine, with distributed_type NO, "
                     "MULTI_CPU or MULTI_GPU. For several machines, use ray_address."

@@ -40,9 +40,7 @@ class LocalSlot:
 
     def run(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         processes = self._processes
-        futures = [
-            p.submit(run_packed, pack(call)) for p, call in zip(processes, calls, strict=False)
-        ]
+        futures = [p.submit(run_packed, pack(call)) for p, call in zip(processes, calls, strict=False)]
         done, _ = wait(futures, return_when=FIRST_EXCEPTION)
         errors = [error for future in done if (error := future.exception())]
         if not errors:
@@ -65,9 +63,7 @@ class LocalSlot:
     def _start(self) -> list[ProcessPoolExecutor]:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         shared = worker_environment(self._threads) | {
-            "CUDA_VISIBLE_DEVICES": ",".join(
-                visible.split(",")[n] if visible else str(n) for n in self._gpus
-            ),
+            "CUDA_VISIBLE_DEVICES": ",".join(visible.split(",")[n] if visible else str(n) for n in self._gpus),
             "ACCELERATE_USE_CPU": str(not self._gpus),
             # A network's memory is no leak, and restarting one rank would leave the others waiting.
             "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
@@ -79,9 +75,7 @@ class LocalSlot:
         processes = []
         for rank in range(self.ranks):
             own = dict.fromkeys(["RANK", "LOCAL_RANK"], str(rank)) if self.ranks > 1 else {}
-            process = ProcessPoolExecutor(
-                1, initializer=_serve, initargs=(os.getpid(), self.ranks), env=shared | own
-            )
+            process = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(), self.ranks), env=shared | own)
             process.submit(int)  # Starts it now, so that its imports overlap our work.
             processes.append(process)
         return processes
@@ -89,9 +83,7 @@ class LocalSlot:
 
 def worker_environment(threads: int) -> dict[str, str]:
     libraries = ("OMP", "MKL", "OPENBLAS", "RAYON")
-    return {f"{name}_NUM_THREADS": str(threads) for name in libraries} | {
-        "LUPIET_CACHE": str(cache.root())
-    }
+    return {f"{name}_NUM_THREADS": str(threads) for name in libraries} | {"LUPIET_CACHE": str(cache.root())}
 
 
 def pack(call: Callable[[], Any]) -> bytes:

@@ -34,9 +34,7 @@ def new_network(job: Job, training: Sequences) -> Network:
     if job.start_from:
         network.load_state_dict(load_file(Result(job.start_from).weights))
     elif job.inputs.weights:
-        network.load_state_dict(
-            load_file(job.inputs.weights) | network.output.state_dict(prefix="output.")
-        )
+        network.load_state_dict(load_file(job.inputs.weights) | network.output.state_dict(prefix="output."))
     else:
         network.start(training, _word_vectors(job, training))
     if job.task.labels.ndim == 2:
@@ -49,14 +47,7 @@ def new_network(job: Job, training: Sequences) -> Network:
 
 def _word_vectors(job: Job, training: Sequences) -> np.ndarray | None:
     model, pretraining = job.model, job.task.labels.ndim == 2
-    if (
-        job.inputs.vectors is None
-        and pretraining
-        and isinstance(model, EncoderArchitecture)
-        and model.code_vectors
-    ):
-        found = association_vectors(
-            training, job.task.labels[job.rows], job.inputs.size, model.embedding_dim
-        )
+    if job.inputs.vectors is None and pretraining and isinstance(model, EncoderArchitecture) and model.code_vectors:
+        found = association_vectors(training, job.task.labels[job.rows], job.inputs.size, model.embedding_dim)
         return None if found is None else found * model.code_vector_gain
     return job.inputs.vectors

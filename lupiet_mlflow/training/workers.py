@@ -76,9 +76,7 @@ class Workers(Executor):
 
     def _work(self, job: Job, until: int | None) -> _Work:
         if (job.key, until) not in self._asked:
-            needs = [
-                self._work(needed, None) for needed in job.needs if not Result(needed).finished
-            ]
+            needs = [self._work(needed, None) for needed in job.needs if not Result(needed).finished]
             self._asked[job.key, until] = _Work(partial(self._train, job, until), needs)
         return self._asked[job.key, until]
 
@@ -87,17 +85,13 @@ class Workers(Executor):
             return [*(earlier for need in work.needs for earlier in with_needs(need)), work]
 
         with self._changed:
-            ordered = dict.fromkeys(
-                [*(one for work in works for one in with_needs(work)), *self._queue]
-            )
+            ordered = dict.fromkeys([*(one for work in works for one in with_needs(work)), *self._queue])
             self._queue = [w for w in ordered if not (w.future.running() or w.future.done())]
             self._changed.notify_all()
 
     def _serve(self, slot: Slot) -> None:
         def ready() -> _Work | None:
-            return next(
-                (w for w in self._queue if all(need.future.done() for need in w.needs)), None
-            )
+            return next((w for w in self._queue if all(need.future.done() for need in w.needs)), None)
 
         while True:
             with self._changed:

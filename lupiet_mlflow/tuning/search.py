@@ -12,12 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
 from lupiet_mlflow import cache
@@ -68,9 +63,7 @@ class Search:
         self.study = optuna.create_study(
             study_name=self.key,
             direction="maximize" if merit(self.metric, 1) > 0 else "minimize",
-            pruner=optuna.pruners.SuccessiveHalvingPruner(
-                settings.grace_epochs, settings.halving_factor
-            ),
+            pruner=optuna.pruners.SuccessiveHalvingPruner(settings.grace_epochs, settings.halving_factor),
         )
         if settings.sampler == "grid":
             # Optuna's own grid sampler does not work under ask-and-tell.
@@ -110,16 +103,9 @@ class Search:
         scored = [trial for trial in self.trials if trial.state != "failed"]
         if len({trial.value for trial in scored}) < 3:
             return {}
-        study, distributions = (
-            optuna.create_study(direction=self.study.direction),
-            self._distributions(),
-        )
+        study, distributions = (optuna.create_study(direction=self.study.direction), self._distributions())
         for trial in scored:
-            study.add_trial(
-                optuna.create_trial(
-                    params=trial.point, distributions=distributions, value=trial.value
-                )
-            )
+            study.add_trial(optuna.create_trial(params=trial.point, distributions=distributions, value=trial.value))
         return optuna.importance.get_param_importances(study)
 
     def export(self, name: str) -> None:
@@ -128,15 +114,10 @@ class Search:
             return
         try:
             stored = optuna.create_study(
-                storage=url,
-                study_name=f"{name} {self.key[:8]}",
-                direction=self.study.direction,
-                load_if_exists=True,
+                storage=url, study_name=f"{name} {self.key[:8]}", direction=self.study.direction, load_if_exists=True
             )
             stored.add_trials(self.study.trials[len(stored.trials) :])
-        except (
-            Exception
-        ) as error:  # Each database driver has its own types, and may quote the password.
+        except Exception as error:  # Each database driver has its own types, and may quote the password.
             raise TrackingError(
                 f"The database in LUPIET_OPTUNA_STORAGE failed ({type(error).__name__}). Check the "
                 "address and the login. The trials are kept, so the same command resumes."

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Discriminator, Field, Tag, TypeAdapter, ValidationError, model_validator
+from pydantic import Discriminator, Field, Tag, TypeAdapter, ValidationError, WithJsonSchema, model_validator
 
 from lupiet_mlflow.errors import ConfigError, did_you_mean
 from lupiet_mlflow.settings import OneOrMore, Settings
@@ -40,10 +40,7 @@ class Range(Settings):
 
     def grid(self) -> list[float]:
         if self.step:
-            return [
-                round(x, 10)
-                for x in np.arange(self.low, self.high + self.step / 1e6, self.step).tolist()
-            ]
+            return [round(x, 10) for x in np.arange(self.low, self.high + self.step / 1e6, self.step).tolist()]
         spaced = (np.geomspace if self.log else np.linspace)(self.low, self.high, GRID_POINTS)
         return list(spaced.tolist())
 
@@ -51,6 +48,7 @@ class Range(Settings):
 Dimension = Annotated[
     Annotated[Range, Tag("")] | Annotated[OneOrMore[Any], Tag(" ")],
     Discriminator(lambda given: "" if isinstance(given, dict | Range) else " "),
+    WithJsonSchema({"description": "A list of choices, or {low, high, log, step}."}),
 ]
 
 
@@ -64,24 +62,18 @@ class Space:
     dimensions: Mapping[str, Range | tuple[Any, ...]]
 
     @classmethod
-    def of(
-        cls, target: Target, sections: Mapping[str, Any], given: Mapping[str, Any] | None
-    ) -> Self:
+    def of(cls, target: Target, sections: Mapping[str, Any], given: Mapping[str, Any] | None) -> Self:
         """The given space, or else the sections' own. Every choice and bound is checked."""
         if given is None:
             given = {
                 name: d
-                for section in reversed(
-                    list(sections.values())
-                )  # A model's ranges come last, and win.
+                for section in reversed(list(sections.values()))  # A model's ranges come last, and win.
                 for name, d in section.search_space.items()
             }
         if not given:
             raise ConfigError(f"search.{target}_space is empty. List a setting, or remove the key.")
         space = cls(target, sections, TypeAdapter(dict[str, Dimension]).validate_python(given))
-        return replace(
-            space, dimensions={n: space._checked(n, d) for n, d in sorted(space.dimensions.items())}
-        )
+        return replace(space, dimensions={n: space._checked(n, d) for n, d in sorted(space.dimensions.items())})
 
     def is_whole(self, name: str) -> bool:
         kind = type(self.sections[self._section(name)]).model_fields[name].annotation
@@ -89,9 +81,7 @@ class Space:
 
     def grid(self) -> list[dict[str, Any]]:
         axes = [
-            dict.fromkeys(round(x) if self.is_whole(name) else x for x in d.grid())
-            if isinstance(d, Range)
-            else d
+            dict.fromkeys(round(x) if self.is_whole(name) else x for x in d.grid()) if isinstance(d, Range) else d
             for name, d in self.dimensions.items()
         ]
         return [dict(zip(self.dimensions, point, strict=True)) for point in product(*axes)]
@@ -101,9 +91,7 @@ class Space:
         for name, value in point.items():
             listed = isinstance(value, str) and value.startswith("[")
             section = self._section(name)
-            changed = getattr(job, section).updated(
-                **{name: json.loads(value) if listed else value}
-            )
+            changed = getattr(job, section).updated(**{name: json.loads(value) if listed else value})
             job = replace(job, **{section: changed})
         return job
 

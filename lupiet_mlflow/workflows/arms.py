@@ -46,10 +46,7 @@ class ArmTrainer:
         if arm.name not in self.trained:
             teachers = tuple(self.train(parent, teacher).run.id for teacher in arm.teachers)
             jobs = arm.jobs(self.seeds)
-            tags = arm_tags(arm) | {
-                "lupiet.fold": self.material.partition.fold,
-                "lupiet.teacher_runs": teachers,
-            }
+            tags = arm_tags(arm) | {"lupiet.fold": self.material.partition.fold, "lupiet.teacher_runs": teachers}
             key = cache.key(arm.name, [job.key for job in jobs])
             params = _params(arm.job) | {"seeds": len(jobs)}
             with parent.child("arm", arm.name, key, tags | {DESCRIPTION: arm.about}, params) as run:
@@ -67,11 +64,7 @@ class ArmTrainer:
                 seeds.append(seed := self._train_seed(run, arm, job, tags))
                 # A fold's model has trained on the study's test cases, so nobody should deploy it.
                 if not self.material.partition.fold:
-                    uris.append(
-                        registered.uri(
-                            publish(registered, seed.run, arm, [seed], self.material, teachers)
-                        )
-                    )
+                    uris.append(registered.uri(publish(registered, seed.run, arm, [seed], self.material, teachers)))
             metric = job.task.metric
             self.schedule.say(
                 f"{arm.name} seed {job.seed}: validation {NAMES[metric]} "

@@ -35,34 +35,23 @@ class ChartFeatures:
     _encoded: dict[tuple[str, Layer], np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.unit, self._tokens, self._dictionary = in_unit(
-            self.words, self.settings.bag, self.settings.dictionary
-        )
-        self.encoders = {
-            name: self._with_dictionary(encoder) for name, encoder in self.encoders.items()
-        }
+        self.unit, self._tokens, self._dictionary = in_unit(self.words, self.settings.bag, self.settings.dictionary)
+        self.encoders = {name: self._with_dictionary(encoder) for name, encoder in self.encoders.items()}
         for name, encoder in self.encoders.items():
-            for layer in (
-                layer for layer in encoder.spec.model.layers if layer in self.settings.layers
-            ):
+            for layer in (layer for layer in encoder.spec.model.layers if layer in self.settings.layers):
                 with terminal.progress(f"Encoding with {name}"):
                     self._encoded[name, layer] = dense_features(self._encode(encoder, layer), layer)
 
     @cached_property
     def sets(self) -> list[FeatureSet]:
-        return [
-            FeatureSet(True),
-            *(FeatureSet(bag, *source) for source in self._encoded for bag in (False, True)),
-        ]
+        return [FeatureSet(True), *(FeatureSet(bag, *source) for source in self._encoded for bag in (False, True))]
 
     def bag(self, training: np.ndarray) -> tuple[UnitReader, Bag, Block]:
         rows, whole = self.rows[training], WholeTimeline()
         vocabulary = fit_vocabulary(self._tokens, rows, self.settings.vocabulary)
         sequences = inputs.words(self._tokens, vocabulary, [whole]).inputs.windows[str(whole)]
         bag = Bag(len(vocabulary.words), pairs=self.unit == "words")
-        bag.fit(
-            sequences.select(rows), self.words.data.cases["person"].to_numpy()[rows], MOST_TERMS
-        )
+        bag.fit(sequences.select(rows), self.words.data.cases["person"].to_numpy()[rows], MOST_TERMS)
         reader = UnitReader(self.unit, vocabulary, self._dictionary)
         return reader, bag, Block.of(bag.matrix(sequences.select(self.rows)), training)
 
@@ -71,9 +60,7 @@ class ChartFeatures:
         assert features.layer
         return Block.of(self._encoded[features.encoder, features.layer], training)
 
-    def products(
-        self, training: np.ndarray, sets: Sequence[FeatureSet]
-    ) -> dict[FeatureSet, np.ndarray]:
+    def products(self, training: np.ndarray, sets: Sequence[FeatureSet]) -> dict[FeatureSet, np.ndarray]:
         *_, bag = self.bag(training)
         dense = {(s.encoder, s.layer): self.dense(s, training).products for s in sets if not s.bag}
         return {s: bag.products * s.bag + dense.get((s.encoder, s.layer), 0) for s in sets}
@@ -82,13 +69,8 @@ class ChartFeatures:
         data = self.words.data
 
         def build(folder: Path) -> None:
-            batches = encoder.cases_of(
-                data, pl.Series(np.isin(np.arange(len(data.cases)), self.rows))
-            )
-            np.save(
-                folder / "features.npy",
-                np.vstack([encoder.features(cases, layer) for cases in batches]),
-            )
+            batches = encoder.cases_of(data, pl.Series(np.isin(np.arange(len(data.cases)), self.rows)))
+            np.save(folder / "features.npy", np.vstack([encoder.features(cases, layer) for cases in batches]))
 
         key = cache.key(encoder.key, layer, data.manifest.digest, cache.code_key(*encoder.code))
         return np.asarray(np.load(cache.entry("features", key, build) / "features.npy"))

@@ -8,12 +8,7 @@ from lupiet_mlflow.data.windows import WholeTimeline
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.inference.units import Unit
 from lupiet_mlflow.reporting.profile import Profile
-from lupiet_mlflow.text.concepts import (
-    HOW_TO_GIVE_CONCEPTS,
-    Dictionary,
-    concept_tokens,
-    read_dictionary,
-)
+from lupiet_mlflow.text.concepts import HOW_TO_GIVE_CONCEPTS, Dictionary, concept_tokens, read_dictionary
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.workflows.prepare import prepare_source
@@ -23,9 +18,7 @@ def prepare_charts(name: str, source: Source, run: Run) -> tuple[Tokens, Profile
     return prepare_source(run, name, source, [WholeTimeline()])
 
 
-def in_unit(
-    words: Tokens, unit: Unit | None, dictionary: Path | None
-) -> tuple[Unit, Tokens, Dictionary | None]:
+def in_unit(words: Tokens, unit: Unit | None, dictionary: Path | None) -> tuple[Unit, Tokens, Dictionary | None]:
     """The charts in the given unit. With none given, as concepts if there are any."""
     if unit == "words":
         return "words", words, None
@@ -35,7 +28,5 @@ def in_unit(
     if concepts:
         return "concepts", concepts, terms
     if unit:
-        raise DataError(
-            f"Concepts were asked for, and the data has only words. {HOW_TO_GIVE_CONCEPTS}"
-        )
+        raise DataError(f"Concepts were asked for, and the data has only words. {HOW_TO_GIVE_CONCEPTS}")
     return "words", words, None

@@ -30,9 +30,7 @@ class Outcome(dict[str, Any]):
 
 
 @contextmanager
-def command(
-    name: str, kind: type[S], config: Config, overrides: Overrides
-) -> Iterator[tuple[S, Run]]:
+def command(name: str, kind: type[S], config: Config, overrides: Overrides) -> Iterator[tuple[S, Run]]:
     """The config is checked inside the run, so that a bad one leaves a FAILED run with its message."""
     with tracked(name, name_in(config, overrides)) as run:
         yield read_config(config, overrides).checked(kind), run
@@ -54,11 +52,7 @@ def name_in(config: Config, overrides: Overrides = ()) -> str:
 def name_or_config(given: str) -> str:
     """A name or a run's id as it is, or the name in a config file."""
     try:
-        return check_name(
-            str(read_config(given).values.get("name"))
-            if given.endswith((".yaml", ".yml"))
-            else given
-        )
+        return check_name(str(read_config(given).values.get("name")) if given.endswith((".yaml", ".yml")) else given)
     except ValueError as error:
         raise ConfigError(f"This is no name, run or config: {error}") from None
 
@@ -77,15 +71,10 @@ def file_errors() -> Iterator[None]:
     try:
         yield
     except PermissionError as error:
-        raise LupietError(
-            f"No permission to use {error.filename}. Change it, or choose another."
-        ) from None
+        raise LupietError(f"No permission to use {error.filename}. Change it, or choose another.") from None
     except Exception as error:
         # Libraries written in Rust or C++ report a full disk in their own exception types.
-        full = getattr(error, "errno", None) in (
-            errno.ENOSPC,
-            errno.EDQUOT,
-        ) or "No space left" in str(error)
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)
         if not full or isinstance(error, LupietError):
             raise
         raise LupietError(

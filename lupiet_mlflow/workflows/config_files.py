@@ -37,9 +37,7 @@ class _Loader(yaml.SafeLoader):
         keys = [key.value for key, _ in node.value]
         for number, (key, _) in enumerate(node.value):
             if key.value in keys[:number]:
-                raise yaml.MarkedYAMLError(
-                    problem=f"the key '{key.value}' is given twice", problem_mark=key.start_mark
-                )
+                raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' is given twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
 
@@ -50,9 +48,7 @@ class RawConfig:
     values: dict[str, Any]
 
     def only(self, keys: Collection[str]) -> "RawConfig":
-        return replace(
-            self, values={key: value for key, value in self.values.items() if key in keys}
-        )
+        return replace(self, values={key: value for key, value in self.values.items() if key in keys})
 
     def checked(self, kind: type[S]) -> S:
         try:
@@ -81,11 +77,7 @@ class RawConfig:
         elif error["type"] in ("model_type", "model_attributes_type", "dict_type"):
             problem = "this must be a section of keys, as in {key: value}."
         else:
-            given = (
-                f" It is '{error['input']}'."
-                if isinstance(error["input"], str | int | float)
-                else ""
-            )
+            given = f" It is '{error['input']}'." if isinstance(error["input"], str | int | float) else ""
             problem = error["msg"].replace("Input should", "it should") + f".{given}"
         return f"{'.'.join(keys)}: {problem}" if keys else problem
 
@@ -101,9 +93,7 @@ def read_config(config: Config, overrides: Overrides = ()) -> RawConfig:
             text = file.read(MAX_CHARACTERS + 1)
         values = _parse(text, path.name) if len(text) <= MAX_CHARACTERS else None
         if not isinstance(values, dict):
-            raise ConfigError(
-                f"{path.name} is not a config: lines of `key: value`, in under 1 MiB."
-            )
+            raise ConfigError(f"{path.name} is not a config: lines of `key: value`, in under 1 MiB.")
         raw = RawConfig(path.name, path.parent, values)
     for key, value in parse_overrides(overrides).items():
         *parents, last = key.split(".")
@@ -128,9 +118,7 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
     for text in [overrides] if isinstance(overrides, str) else overrides:
         before, *parts = _OVERRIDE.split(" ".join(text.split()))
         if before:
-            raise ConfigError(
-                f"set '{before}': write key=value, as in seeds=10 or training.epochs=5."
-            )
+            raise ConfigError(f"set '{before}': write key=value, as in seeds=10 or training.epochs=5.")
         for key, value in zip(parts[::2], parts[1::2], strict=True):
             parsed[key] = _parse(value, f"set {key}")
     return parsed

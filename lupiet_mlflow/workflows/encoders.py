@@ -10,9 +10,7 @@ from lupiet_mlflow.tracking.fetching import fetch_model
 from lupiet_mlflow.tracking.runs import Run
 
 
-def open_encoder(
-    run: Run, uri: str, data: PreparedData, held_out: np.ndarray
-) -> tuple[Encoder, str]:
+def open_encoder(run: Run, uri: str, data: PreparedData, held_out: np.ndarray) -> tuple[Encoder, str]:
     """The encoder and its exact URI. The run and those below it record it as an input."""
     fetched = fetch_model(run.client, uri)
     if not isinstance(encoder := fetched.predictor, Encoder):

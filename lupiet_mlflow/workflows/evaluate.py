@@ -33,12 +33,7 @@ class _Labelled(Settings):
     data: AnyLabelledSource
 
 
-_DATA: dict[str, Any] = {
-    "early": _Timelines,
-    "teacher": _Timelines,
-    "encoder": _Coded,
-    "phenotype": _Labelled,
-}
+_DATA: dict[str, Any] = {"early": _Timelines, "teacher": _Timelines, "encoder": _Coded, "phenotype": _Labelled}
 
 
 def evaluate(model: str, config: Config, set: Overrides = (), split: str | None = None) -> Outcome:
@@ -68,30 +63,21 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
         for remark in data.manifest.remarks:
             terminal.warn(remark)
 
-        own = (
-            fetched.version
-            and fetched.version.tags.get("lupiet.data_digest") == data.manifest.digest
-        )
+        own = fetched.version and fetched.version.tags.get("lupiet.data_digest") == data.manifest.digest
         split = split or ("test" if own else "all")
         wanted = (
-            data.cases["label"].is_not_null()
-            & data.cases["split"].is_in(SPLITS if split == "all" else [split])
+            data.cases["label"].is_not_null() & data.cases["split"].is_in(SPLITS if split == "all" else [split])
         ).to_numpy()
         # Asking for the cases that it learnt from is asking for just that.
         known = wanted & known_people(predictor.folder, data) & (split in ("all", "test"))
         if not own and (short := int(np.sum(wanted & unrecognisable(data)))):
-            terminal.warn(
-                f"{short:,} cases have too little text to tell whether the model was trained on them."
-            )
+            terminal.warn(f"{short:,} cases have too little text to tell whether the model was trained on them.")
         with terminal.progress("Scoring"):
             evidence = evidence_on(predictor, data, wanted & ~known)
 
         side = split if split in ("train", "validation") else "test"
         intervals = {name: evidence.resampled(name).interval() for name in evidence.metrics}
-        metrics: dict[str, float] = {
-            "cases/scored": len(evidence.rows),
-            "cases/known": int(np.sum(known)),
-        }
+        metrics: dict[str, float] = {"cases/scored": len(evidence.rows), "cases/known": int(np.sum(known))}
         for name, interval in intervals.items():
             metrics |= interval.named(f"{side}/{name}")
         run.log(metrics=metrics, tags={"lupiet.split": split})
@@ -100,7 +86,6 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
             + " (synthetic data)" * data.manifest.synthetic,
             ["metric", "value (95% interval)"],
             [[NAMES[name], f"{interval:.3f}"] for name, interval in intervals.items()],
-            note=f"{np.sum(known):,} cases of patients whom it was trained on are left out."
-            * bool(known.any()),
+            note=f"{np.sum(known):,} cases of patients whom it was trained on are left out." * bool(known.any()),
         ).show()
         return Outcome(run_id=run.id, model_uri=fetched.uri, metrics=metrics)

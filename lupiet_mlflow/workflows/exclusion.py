@@ -23,9 +23,7 @@ _CONFIGS, _LISTS = (".yaml", ".yml"), (".txt", ".csv", ".tsv")
 
 def _file_or_id(given: Any, info: ValidationInfo) -> Path | str:
     path = from_config_folder(Path(str(given)), info)
-    return (
-        path if path.suffix.lower() in _CONFIGS + _LISTS or path.is_file() else str(given).strip()
-    )
+    return path if path.suffix.lower() in _CONFIGS + _LISTS or path.is_file() else str(given).strip()
 
 
 def _without_ids(entries: tuple[Path | str, ...]) -> list[str]:
@@ -34,17 +32,12 @@ def _without_ids(entries: tuple[Path | str, ...]) -> list[str]:
     return files + [f"({len(entries) - len(files)} listed patients)"] * (len(files) < len(entries))
 
 
-Exclusions = Annotated[
-    OneOrMore[Annotated[Any, BeforeValidator(_file_or_id)]], PlainSerializer(_without_ids)
-]
+Exclusions = Annotated[OneOrMore[Annotated[Any, BeforeValidator(_file_or_id)]], PlainSerializer(_without_ids)]
 
 
 def excluded(data: PreparedData, entries: tuple[Path | str, ...]) -> np.ndarray:
     """For each case, whether its patient is one of these, by id or by text."""
-    ids, found = (
-        {entry for entry in entries if isinstance(entry, str)},
-        np.zeros(len(data.cases), bool),
-    )
+    ids, found = ({entry for entry in entries if isinstance(entry, str)}, np.zeros(len(data.cases), bool))
     for path in (entry for entry in entries if isinstance(entry, Path)):
         if not path.is_file():
             raise ConfigError(f"exclude: there is no file {path}.")
@@ -69,6 +62,4 @@ def _held_out(config: Path) -> tuple[PreparedData, pl.DataFrame]:
         return data, data.cases
     study = raw.checked(StudyConfig)
     data = prepare_data(study.data, study.window)
-    return data, data.cases if study.cross_validation else data.cases.filter(
-        pl.col("split") != "train"
-    )
+    return data, data.cases if study.cross_validation else data.cases.filter(pl.col("split") != "train")

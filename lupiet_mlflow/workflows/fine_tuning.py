@@ -21,11 +21,7 @@ VALIDATION_FOLDS = 5
 
 
 def fine_tune(
-    encoder: Encoder,
-    features: ChartFeatures,
-    labels: Sequence[Label],
-    splits: Sequence[Split],
-    executor: Executor,
+    encoder: Encoder, features: ChartFeatures, labels: Sequence[Label], splits: Sequence[Split], executor: Executor
 ) -> list[list[Fitted]]:
     """For each split, each label's result. A fifth of the training cases stops training early."""
     settings, data, whole = features.settings, features.words.data, WholeTimeline()
@@ -39,9 +35,7 @@ def fine_tune(
         pool = pool[values[pool] >= 0]
         validation = pool[next(deal(values[pool], people[pool], VALIDATION_FOLDS, 0))]
         rows = {"train": np.setdiff1d(pool, validation), "validation": validation, "test": test}
-        key = cache.key(
-            data.manifest.digest, label.name, {side: r.tolist() for side, r in rows.items()}
-        )
+        key = cache.key(data.manifest.digest, label.name, {side: r.tolist() for side, r in rows.items()})
         task = Task(
             key=key,
             inputs={"words": words},
@@ -56,9 +50,7 @@ def fine_tune(
     def fitted(job: Job) -> Fitted:
         list(executor.follow(job))
         validation, test = job.task.rows["validation"], job.task.rows["test"]
-        held_out, scores = (
-            x - x.mean(axis=1, keepdims=True) for x in map(Result(job).logits, (validation, test))
-        )
+        held_out, scores = (x - x.mean(axis=1, keepdims=True) for x in map(Result(job).logits, (validation, test)))
         return Fitted.of(held_out, job.task.labels[validation], scores)
 
     jobs = [[job(label, split) for label in labels] for split in splits]

@@ -15,22 +15,7 @@ from lupiet_mlflow.data.guessing import Sample, guess_columns
 from lupiet_mlflow.data.windows import parse_window
 from lupiet_mlflow.errors import ConfigError
 
-_LENGTHS = (
-    "10s",
-    "30s",
-    "60s",
-    "5m",
-    "30m",
-    "2h",
-    "6h",
-    "12h",
-    "24h",
-    "3d",
-    "7d",
-    "30d",
-    "90d",
-    "365d",
-)
+_LENGTHS = ("10s", "30s", "60s", "5m", "30m", "2h", "6h", "12h", "24h", "3d", "7d", "30d", "90d", "365d")
 _TEMPLATE = """\
 # Guessed from the tables. Check each line, then run: lupiet prepare {config}
 name: {name}
@@ -51,23 +36,15 @@ privileged: {privileged}  # what teachers see; `all` is the whole timeline
 """
 
 
-def init(
-    files: Sequence[str | PathLike[str]], output: str | PathLike[str] = "study.yaml"
-) -> dict[str, object]:
+def init(files: Sequence[str | PathLike[str]], output: str | PathLike[str] = "study.yaml") -> dict[str, object]:
     """Write a config for a table of documents and, optionally, one of cases, in either order."""
     target = Path(output).resolve()
     if target.exists() or not target.parent.is_dir():
-        raise ConfigError(
-            f"output: {target} exists already, or its folder does not. Choose another with --output."
-        )
+        raise ConfigError(f"output: {target} exists already, or its folder does not. Choose another with --output.")
     if not 1 <= len(files) <= 2:
-        raise ConfigError(
-            f"Give a table of documents, and perhaps one of cases. {len(files)} files were given."
-        )
+        raise ConfigError(f"Give a table of documents, and perhaps one of cases. {len(files)} files were given.")
     samples = [Sample.of(Path(file).resolve()) for file in files]
-    documents, *rest = sorted(
-        samples, key=lambda sample: -max(map(sample.words, sample.header), default=0)
-    )
+    documents, *rest = sorted(samples, key=lambda sample: -max(map(sample.words, sample.header), default=0))
     columns = guess_columns(documents, rest[0] if rest else None)
 
     missing = [role for role in ("case_id", "text", "label") if role not in columns]
@@ -83,13 +60,8 @@ def init(
     paths = zip(("documents", "cases"), (documents, *rest), strict=False)
     text = _TEMPLATE.format(
         config=_quoted(target.name),
-        name=re.sub(r"\W+", "-", f"early {columns.get('label', 'prediction')}")
-        .strip("-")
-        .lower()[:100],
-        files="\n".join(
-            f"  {key}: {_quoted(os.path.relpath(sample.path, target.parent))}"
-            for key, sample in paths
-        ),
+        name=re.sub(r"\W+", "-", f"early {columns.get('label', 'prediction')}").strip("-").lower()[:100],
+        files="\n".join(f"  {key}: {_quoted(os.path.relpath(sample.path, target.parent))}" for key, sample in paths),
         columns="\n".join(lines),
         window=window,
         privileged=privileged,
@@ -108,10 +80,7 @@ def _windows(documents: Sample, columns: dict[str, str]) -> tuple[str, str]:
     spans = frame.group_by("case").agg(span=(pl.max("time") - pl.min("time")).dt.total_seconds())
     fifth = max(1.0, spans.select(pl.median("span")).item() / 5)
     return min(
-        _LENGTHS,
-        key=lambda length: max(
-            parse_window(length).size / fifth, fifth / parse_window(length).size
-        ),
+        _LENGTHS, key=lambda length: max(parse_window(length).size / fifth, fifth / parse_window(length).size)
     ), "all"
 
 

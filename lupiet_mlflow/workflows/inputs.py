@@ -32,29 +32,19 @@ class Reading:
 
 
 def vocabulary_of(tokens: Tokens, partition: Partition, settings: VocabularySettings) -> Vocabulary:
-    return fit_vocabulary(
-        tokens, np.r_[partition.rows["train"], partition.rows["unlabelled"]], settings
-    )
+    return fit_vocabulary(tokens, np.r_[partition.rows["train"], partition.rows["unlabelled"]], settings)
 
 
 def words(tokens: Tokens, vocabulary: Vocabulary, windows: Sequence[Window]) -> Reading:
     table, size = vocabulary.ids(tokens.lexicon), len(vocabulary.words)
-    sequences = {
-        str(window): Sequences(tokens.ids, table, *tokens.spans(window)) for window in windows
-    }
+    sequences = {str(window): Sequences(tokens.ids, table, *tokens.spans(window)) for window in windows}
     key = cache.key(tokens.folder.name, vocabulary.words)
     return Reading(Inputs(key, size, sequences), vocabulary, {"vocabulary/size": size})
 
 
-def with_vectors(
-    reading: Reading, settings: VocabularySettings, model: Architecture
-) -> tuple[Reading, Architecture]:
+def with_vectors(reading: Reading, settings: VocabularySettings, model: Architecture) -> tuple[Reading, Architecture]:
     """Adds any pretrained word vectors, and gives the model their width."""
-    if not (
-        settings.vectors
-        and isinstance(model, WordArchitecture)
-        and isinstance(reading.reader, Vocabulary)
-    ):
+    if not (settings.vectors and isinstance(model, WordArchitecture) and isinstance(reading.reader, Vocabulary)):
         return reading, model
     with terminal.progress("Reading word vectors"):
         vectors = read_vectors(settings.vectors, reading.reader)
@@ -66,51 +56,33 @@ def with_vectors(
         )
     terminal.say(f"{name} has {vectors.coverage:.0%} of the vocabulary's {plain.size - 1:,} words.")
     inputs = Inputs(cache.key(plain.key, vectors.key), plain.size, plain.windows, vectors.table)
-    return Reading(
-        inputs, reading.reader, reading.metrics | {"vocabulary/vector_coverage": vectors.coverage}
-    ), model
+    return Reading(inputs, reading.reader, reading.metrics | {"vocabulary/vector_coverage": vectors.coverage}), model
 
 
 def from_encoder(tokens: Tokens, encoder: Encoder, windows: Sequence[Window]) -> Reading:
     """The encoder's own vocabulary, and its weights to start from."""
     if encoder.spec.unit != "words":
-        raise ModelError(
-            "An encoder of concepts cannot be fine-tuned on words. Give one that reads words."
-        )
+        raise ModelError("An encoder of concepts cannot be fine-tuned on words. Give one that reads words.")
     reading = words(tokens, encoder.reader.vocabulary, windows)
-    inputs = Inputs(
-        encoder.key, reading.inputs.size, reading.inputs.windows, weights=encoder.weights
-    )
+    inputs = Inputs(encoder.key, reading.inputs.size, reading.inputs.windows, weights=encoder.weights)
     return Reading(inputs, reading.reader)
 
 
 def subwords(data: PreparedData, reader: Subwords, windows: Sequence[Window]) -> Reading:
     with terminal.progress("Splitting the text into subwords"):
         tokens = reader.tokenise(data)
-    sequences = {
-        str(window): Sequences(tokens.ids, reader.table, *tokens.spans(window))
-        for window in windows
-    }
+    sequences = {str(window): Sequences(tokens.ids, reader.table, *tokens.spans(window)) for window in windows}
     return Reading(Inputs(reader.key, len(reader.table), sequences), reader)
 
 
-def documents(
-    data: PreparedData, encoder: Embedder, windows: Sequence[Window], executor: Executor
-) -> Reading:
+def documents(data: PreparedData, encoder: Embedder, windows: Sequence[Window], executor: Executor) -> Reading:
     with terminal.progress("Embedding documents") as on_progress:
-        found = embed_documents(
-            data, max(windows, key=lambda w: w.size), encoder, on_progress, executor.map
-        )
+        found = embed_documents(data, max(windows, key=lambda w: w.size), encoder, on_progress, executor.map)
     terminal.say(
         f"Embedded {found.embedded:,} documents and reused {len(found.table) - 1 - found.embedded:,}. "
         f"{found.over_limit:,} are over the encoder's limit."
     )
     first = data.first_documents
-    sequences = {
-        str(w): Sequences(found.items, found.table, first, first + data.counts(w)) for w in windows
-    }
-    counts: dict[str, float] = {
-        "documents/embedded": found.embedded,
-        "documents/over_limit": found.over_limit,
-    }
+    sequences = {str(w): Sequences(found.items, found.table, first, first + data.counts(w)) for w in windows}
+    counts: dict[str, float] = {"documents/embedded": found.embedded, "documents/over_limit": found.over_limit}
     return Reading(Inputs(encoder.key, found.table.shape[1], sequences), encoder, counts)

@@ -60,15 +60,9 @@ class Material:
         executor: Executor,
     ) -> Self:
         data, training = tokens.data, partition.rows["train"]
-        labels, classes, outputs = number_labels(
-            data.cases["label"], training, settings.data.positive
-        )
-        bag = inputs.words(
-            tokens, inputs.vocabulary_of(tokens, partition, settings.vocabulary), windows
-        )
-        model, reading, encoder = _model_input(
-            run, settings, tokens, partition, windows, bag, executor
-        )
+        labels, classes, outputs = number_labels(data.cases["label"], training, settings.data.positive)
+        bag = inputs.words(tokens, inputs.vocabulary_of(tokens, partition, settings.vocabulary), windows)
+        model, reading, encoder = _model_input(run, settings, tokens, partition, windows, bag, executor)
         readings = {"bag": bag, model.reads: reading}
         rows = {split: chosen.tolist() for split, chosen in partition.rows.items()}
         task = Task(
@@ -110,9 +104,7 @@ class Material:
         cases = held_out_cases(task.rows, task.people, task.labels)
         if "subgroup" in self.data.cases.columns:
             cases = cases.with_columns(subgroup=_shared_subgroups(self.data).gather(cases["row"]))
-        return calibration, Predictions(
-            cases, calibration.probabilities(np.vstack(logits)), self.classes
-        )
+        return calibration, Predictions(cases, calibration.probabilities(np.vstack(logits)), self.classes)
 
 
 def _model_input(
@@ -132,11 +124,7 @@ def _model_input(
         return encoder.spec.model, inputs.from_encoder(tokens, encoder, windows), encoder
     if isinstance(model, DocumentLSTM) and is_model_uri(model.encoder):
         encoder, uri = open_encoder(run, model.encoder, data, held_out)
-        return (
-            model.updated(encoder=uri),
-            inputs.documents(data, encoder, windows, executor),
-            encoder,
-        )
+        return (model.updated(encoder=uri), inputs.documents(data, encoder, windows, executor), encoder)
     if isinstance(model, DocumentLSTM):
         transformer = Transformer(model.encoder, model.pooling, model.long_documents)
         return model, inputs.documents(data, transformer, windows, executor), None
@@ -149,7 +137,5 @@ def _model_input(
 def _shared_subgroups(data: PreparedData) -> pl.Series:
     """A value that few people have could identify them, so it is stored as `other`."""
     shared = pl.col("person").n_unique().over("subgroup") >= 5
-    value = (
-        pl.when(shared).then(pl.col("subgroup").fill_null("not given")).otherwise(pl.lit("other"))
-    )
+    value = pl.when(shared).then(pl.col("subgroup").fill_null("not given")).otherwise(pl.lit("other"))
     return data.cases.select(value).to_series()

@@ -17,12 +17,7 @@ from lupiet_mlflow.inference.phenotyper import LabelSpec, PhenotyperSpec
 from lupiet_mlflow.inference.request import request_layout
 from lupiet_mlflow.methods.phenotyping import FeatureSet, Fitted, Fold, pool_folds
 from lupiet_mlflow.reporting.card import phenotype_card
-from lupiet_mlflow.reporting.phenotypes import (
-    FeatureRecord,
-    PhenotypeRecord,
-    feature_records,
-    phenotype_tables,
-)
+from lupiet_mlflow.reporting.phenotypes import FeatureRecord, PhenotypeRecord, feature_records, phenotype_tables
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.registry import RegisteredModel
 from lupiet_mlflow.tracking.runs import Run
@@ -53,9 +48,7 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
         given_test = scored == [final]
 
         held_out = rows[(cases["split"] != "train").to_numpy()] if given_test else rows
-        features = ChartFeatures(
-            settings, words, rows, _encoders(run, settings.encoder, words, held_out)
-        )
+        features = ChartFeatures(settings, words, rows, _encoders(run, settings.encoder, words, held_out))
         splits = scored if given_test else [*scored, final]
         work = len(splits) * len(labels) * len(features.sets)
         terminal.say(
@@ -75,9 +68,7 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
             for s in splits
         )
         fitted: dict[FeatureSet, list[list[Fitted]]] = {features: [] for features in features.sets}
-        with settings.executor(
-            small=work < SMALL_WORK and not settings.fine_tune, several=True
-        ) as executor:
+        with settings.executor(small=work < SMALL_WORK and not settings.fine_tune, several=True) as executor:
             with terminal.progress("Tuning classifiers") as on_progress:
                 for done, fold in enumerate(executor.map(Fold.fit, folds), 1):
                     for feature_set, of_labels in fold.items():
@@ -85,14 +76,9 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
                     on_progress(done / len(splits))
             for name, encoder in features.encoders.items():
                 if settings.fine_tune and encoder.spec.unit == "words":
-                    fitted[FeatureSet(False, name)] = fine_tune(
-                        encoder, features, labels, scored, executor
-                    )
+                    fitted[FeatureSet(False, name)] = fine_tune(encoder, features, labels, scored, executor)
 
-        evidence = {
-            s: pool_folds(rows, people, labels, scored, fits[: len(scored)])
-            for s, fits in fitted.items()
-        }
+        evidence = {s: pool_folds(rows, people, labels, scored, fits[: len(scored)]) for s, fits in fitted.items()}
         # A fine-tuned network's validation cases also stopped its training, so it does not compete.
         validation = {s: _mean_validation(fitted[s][-1]) for s in features.sets}
         winner = max(features.sets, key=lambda s: validation[s][settings.metric])
@@ -100,9 +86,7 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
         for arm, found in zip(arms, evidence.values(), strict=True):
             _log_arm(run, arm, found)
 
-        uri = _register(
-            run, features, winner, labels, fitted[winner][-1], final.training, evidence[winner]
-        )
+        uri = _register(run, features, winner, labels, fitted[winner][-1], final.training, evidence[winner])
         record = PhenotypeRecord(
             name=settings.name,
             data_digest=words.data.manifest.digest,
@@ -125,26 +109,17 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
         return Outcome(run_id=run.id, model_uri=uri, winner=winner.name, metrics=metrics)
 
 
-def _encoders(
-    run: Run, uris: Sequence[str], words: Tokens, held_out: np.ndarray
-) -> dict[str, Encoder]:
+def _encoders(run: Run, uris: Sequence[str], words: Tokens, held_out: np.ndarray) -> dict[str, Encoder]:
     """Each encoder under its registered name, with its version if two share the name."""
-    opened = {
-        uri.removeprefix("models:/"): e
-        for e, uri in (open_encoder(run, u, words.data, held_out) for u in uris)
-    }
+    opened = {uri.removeprefix("models:/"): e for e, uri in (open_encoder(run, u, words.data, held_out) for u in uris)}
     names = [uri.partition("/")[0] for uri in opened]
     return {
-        name if name and names.count(name) == 1 else uri: opened[uri]
-        for name, uri in zip(names, opened, strict=True)
+        name if name and names.count(name) == 1 else uri: opened[uri] for name, uri in zip(names, opened, strict=True)
     }
 
 
 def _mean_validation(of_labels: list[Fitted]) -> dict[str, float]:
-    return {
-        name: float(np.mean([fit.validation[name] for fit in of_labels]))
-        for name in of_labels[0].validation
-    }
+    return {name: float(np.mean([fit.validation[name] for fit in of_labels])) for name in of_labels[0].validation}
 
 
 def _log_arm(parent: Run, arm: FeatureRecord, evidence: LabelEvidence) -> None:
@@ -177,30 +152,17 @@ def _register(
     weights = dict(bag.state_dict()) if winner.bag else {}
     for number, fit in enumerate(fits):
         assert fit.machine
-        parts = {
-            part: block.weights(fit.machine.rows, fit.machine.duals)
-            for part, block in blocks.items()
-        }
-        weights |= {
-            f"{number}.{part}": torch.from_numpy(w).contiguous() for part, (w, _) in parts.items()
-        }
-        weights[f"{number}.bias"] = torch.from_numpy(
-            fit.machine.bias + sum(bias for _, bias in parts.values())
-        )
+        parts = {part: block.weights(fit.machine.rows, fit.machine.duals) for part, block in blocks.items()}
+        weights |= {f"{number}.{part}": torch.from_numpy(w).contiguous() for part, (w, _) in parts.items()}
+        weights[f"{number}.bias"] = torch.from_numpy(fit.machine.bias + sum(bias for _, bias in parts.values()))
 
     readers = [*[reader] * winner.bag, *([encoder.reader] if encoder else [])]
     spec = PhenotyperSpec(
         layout=request_layout(
-            data.manifest.layout,
-            concepts=any(r.unit == "concepts" and not r.dictionary for r in readers),
+            data.manifest.layout, concepts=any(r.unit == "concepts" and not r.dictionary for r in readers)
         ),
         labels=tuple(
-            LabelSpec(
-                name=label.name,
-                classes=label.classes,
-                calibration=fit.calibration,
-                threshold=fit.threshold,
-            )
+            LabelSpec(name=label.name, classes=label.classes, calibration=fit.calibration, threshold=fit.threshold)
             for label, fit in zip(labels, fits, strict=True)
         ),
         bag=reader.unit if winner.bag else None,

@@ -34,47 +34,28 @@ def predict(
     that drove each prediction, and `layer` chooses an encoder's layer.
     """
     with tracked("predict", registered_name(model)) as run:
-        target, sources = (
-            Path(output).resolve(),
-            [Path(path).resolve() for path in (documents, cases) if path],
-        )
-        if (
-            target.suffix.lower() not in _FORMATS
-            or target in sources
-            or not target.parent.is_dir()
-            or target.is_dir()
-        ):
+        target, sources = (Path(output).resolve(), [Path(path).resolve() for path in (documents, cases) if path])
+        if target.suffix.lower() not in _FORMATS or target in sources or not target.parent.is_dir() or target.is_dir():
             raise ConfigError(
                 f"output: {target} must end in {', '.join(_FORMATS)}, lie in a folder that exists, and not be an input."
             )
         fetched = fetch_model(run.client, model)
         run.log_source_model(fetched.uri, fetched.version)
         spec = fetched.predictor.spec
-        if (explain and spec.kind not in ("early", "teacher")) or (
-            layer and spec.kind != "encoder"
-        ):
+        if (explain and spec.kind not in ("early", "teacher")) or (layer and spec.kind != "encoder"):
             raise ConfigError(
                 f"explain is for a study's models and layer for encoders. This model's kind is '{spec.kind}'."
             )
 
         table, *listing = (open_table(path, spec.layout.columns.values()) for path in sources)
-        batches = fetched.predictor.predict(
-            table, as_of, next(iter(listing), None), explain=explain, layer=layer
-        )
+        batches = fetched.predictor.predict(table, as_of, next(iter(listing), None), explain=explain, layer=layer)
         with terminal.progress("Scoring"), cache.replacing(target) as draft:
             count, unanswered = _write(batches, draft)
         run.log(metrics={"cases/scored": count - unanswered, "cases/unanswered": unanswered})
         terminal.say(
-            f"Wrote {count:,} cases to {target}."
-            + f" {unanswered:,} have no answer; see `reason`." * bool(unanswered)
+            f"Wrote {count:,} cases to {target}." + f" {unanswered:,} have no answer; see `reason`." * bool(unanswered)
         )
-        return Outcome(
-            run_id=run.id,
-            model_uri=fetched.uri,
-            output=str(target),
-            cases=count,
-            unanswered=unanswered,
-        )
+        return Outcome(run_id=run.id, model_uri=fetched.uri, output=str(target), cases=count, unanswered=unanswered)
 
 
 def _write(batches: Iterable[pl.DataFrame], path: Path) -> tuple[int, int]:
@@ -88,9 +69,7 @@ def _write(batches: Iterable[pl.DataFrame], path: Path) -> tuple[int, int]:
             elif path.suffix.lower() == ".jsonl":
                 batch.write_ndjson(file)
             else:
-                parquet = parquet or stack.enter_context(
-                    pq.ParquetWriter(file, batch.to_arrow().schema)
-                )
+                parquet = parquet or stack.enter_context(pq.ParquetWriter(file, batch.to_arrow().schema))
                 parquet.write_table(batch.to_arrow())
             count, unanswered = count + len(batch), unanswered + batch["reason"].count()
     return count, unanswered

@@ -16,11 +16,7 @@ from lupiet_mlflow.workflows.config_files import Config, Overrides
 from lupiet_mlflow.workflows.inputs import vocabulary_of
 from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
 
-_SCHEMA = {
-    "mlflow_colspec": [
-        {"type": "string", "name": name} for name in ("case_id", "group", "label", "text")
-    ]
-}
+_SCHEMA = {"mlflow_colspec": [{"type": "string", "name": name} for name in ("case_id", "group", "label", "text")]}
 
 
 def prepare(config: Config | None = None, set: Overrides = ()) -> Outcome:
@@ -28,11 +24,7 @@ def prepare(config: Config | None = None, set: Overrides = ()) -> Outcome:
     with command("prepare", StudyConfig, config or DEMO, set) as (settings, run):
         tokens, profile = prepare_and_log(settings, run)
         words = len(vocabulary_of(tokens, own_partition(tokens.data), settings.vocabulary).words)
-        run.log(
-            params=settings.model_dump(
-                mode="json", include={"name", "data", "window", "privileged"}
-            )
-        )
+        run.log(params=settings.model_dump(mode="json", include={"name", "data", "window", "privileged"}))
         run.log(metrics={"vocabulary/size": words})
         dataset = tokens.data.folder / "dataset"
         terminal.say(f"The vocabulary has {words:,} words. The DatasetDict is in {dataset}")
@@ -41,14 +33,7 @@ def prepare(config: Config | None = None, set: Overrides = ()) -> Outcome:
 
 
 def prepare_and_log(settings: StudyConfig, run: Run) -> tuple[Tokens, Profile]:
-    return prepare_source(
-        run,
-        settings.name,
-        settings.data,
-        settings.window,
-        settings.privileged,
-        settings.model.limit,
-    )
+    return prepare_source(run, settings.name, settings.data, settings.window, settings.privileged, settings.model.limit)
 
 
 def prepare_source(

@@ -71,25 +71,17 @@ def pretrain(config: Config, set: Overrides = ()) -> Outcome:
             best = tuned.best(tuned.history())
             if settings.refit:
                 task = replace(
-                    job.task,
-                    key=cache.key(job.task.key, "refit"),
-                    rows=rows | {"train": seen, "validation": seen[:0]},
+                    job.task, key=cache.key(job.task.key, "refit"), rows=rows | {"train": seen, "validation": seen[:0]}
                 )
                 refit = replace(job, task=task, training=job.training.updated(epochs=best.number))
                 final = _train(run, refit, "refit", executor)
 
         validation, manifest = rows["validation"], words.data.manifest
         evidence = CodeEvidence(
-            validation,
-            job.task.people[validation],
-            truth[validation],
-            expit(tuned.logits(validation)),
-            tuple(codes),
+            validation, job.task.people[validation], truth[validation], expit(tuned.logits(validation)), tuple(codes)
         )
         spec = EncoderSpec(
-            layout=request_layout(
-                manifest.layout, concepts=reader.unit == "concepts" and not reader.dictionary
-            ),
+            layout=request_layout(manifest.layout, concepts=reader.unit == "concepts" and not reader.dictionary),
             model=job.model,
             unit=reader.unit,
             codes=tuple(codes),
@@ -139,9 +131,7 @@ def pretrain(config: Config, set: Overrides = ()) -> Outcome:
         )
 
 
-def _rows(
-    settings: PretrainConfig, words: Tokens
-) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+def _rows(settings: PretrainConfig, words: Tokens) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """The rows of each split, and those left out, by the reason."""
     starts, ends = words.spans(WholeTimeline())
     length = ends - starts - words.data.counts(WholeTimeline())
@@ -152,10 +142,7 @@ def _rows(
     if settings.exclude:
         terminal.say(f"`exclude` keeps {len(left_out['excluded']):,} cases out of pretraining.")
     gone = np.concatenate(list(left_out.values()))
-    rows = {
-        split: np.setdiff1d(chosen, gone)
-        for split, chosen in own_partition(words.data).rows.items()
-    }
+    rows = {split: np.setdiff1d(chosen, gone) for split, chosen in own_partition(words.data).rows.items()}
     if min(len(rows["train"]), len(rows["validation"])) < 2:
         raise DataError(
             f"Only {len(rows['train'])} training and {len(rows['validation'])} validation cases have codes "
@@ -179,23 +166,15 @@ def _first_job(
     size = int((ends - starts)[rows["train"]].sum())
     settings = settings.sized(size, input=unit)
     vocabulary = fit_vocabulary(tokens, fitted_on, settings.vocabulary)
-    reading, model = inputs.with_vectors(
-        inputs.words(tokens, vocabulary, [whole]), settings.vocabulary, settings.model
-    )
+    reading, model = inputs.with_vectors(inputs.words(tokens, vocabulary, [whole]), settings.vocabulary, settings.model)
     settings = settings.updated(
-        model=model.suited_to(size),
-        training=settings.training.suited_to(model, len(rows["train"]), size),
+        model=model.suited_to(size), training=settings.training.suited_to(model, len(rows["train"]), size)
     )
     if not truth[rows["validation"]].any():
-        raise DataError(
-            "No validation case has one of the codes. Add cases, or raise data.splits.validation."
-        )
+        raise DataError("No validation case has one of the codes. Add cases, or raise data.splits.validation.")
     task = Task(
         key=cache.key(
-            words.data.manifest.digest,
-            codes,
-            bool(settings.codes.only),
-            {s: r.tolist() for s, r in rows.items()},
+            words.data.manifest.digest, codes, bool(settings.codes.only), {s: r.tolist() for s, r in rows.items()}
         ),
         inputs={"words": reading.inputs},
         labels=truth,
@@ -217,10 +196,7 @@ def _first_job(
 
 def _train(parent: Run, job: Job, stage: str, executor: Executor) -> Result:
     result, name = Result(job), f"{job.model.type} {stage}"
-    params = {
-        "model": job.model.model_dump(mode="json"),
-        "training": job.training.model_dump(mode="json"),
-    }
+    params = {"model": job.model.model_dump(mode="json"), "training": job.training.model_dump(mode="json")}
     tags = {"lupiet.method": "encoder", "lupiet.stage": stage}
     with parent.child("seed", name, job.key, tags, params, afresh=not result.finished) as run:
         if not run.reused:

@@ -51,13 +51,9 @@ class PretrainConfig(Resources):
     def _model_suits_the_rest(self) -> Self:
         self.search.space("model", model=self.model, training=self.training)
         if self.layer not in (None, *self.model.layers):
-            raise ValueError(
-                f"layer: a {self.model.type} has {' and '.join(self.model.layers)}. Choose one."
-            )
+            raise ValueError(f"layer: a {self.model.type} has {' and '.join(self.model.layers)}. Choose one.")
         if self.input == "concepts" and isinstance(self.model, CNN):
-            raise ValueError(
-                "input: a cnn reads words in their order. For concepts, set model.type to dan."
-            )
+            raise ValueError("input: a cnn reads words in their order. For concepts, set model.type to dan.")
         return self
 
     def sized(self, tokens: int, **changes: Any) -> Self:

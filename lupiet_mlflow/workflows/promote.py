@@ -24,11 +24,7 @@ from lupiet_mlflow.workflows.pretrain_config import PretrainConfig
 from lupiet_mlflow.workflows.scoring import evidence_on
 from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
 
-_CONFIGS: dict[str, Any] = {
-    "early": StudyConfig,
-    "encoder": PretrainConfig,
-    "phenotype": PhenotypeConfig,
-}
+_CONFIGS: dict[str, Any] = {"early": StudyConfig, "encoder": PretrainConfig, "phenotype": PhenotypeConfig}
 _PREVIOUS = "lupiet.previous_champion"
 
 
@@ -60,19 +56,13 @@ def promote(
 
         if rollback:
             if version:
-                raise ConfigError(
-                    "rollback restores the previous champion, and takes no version. Give one of the two."
-                )
+                raise ConfigError("rollback restores the previous champion, and takes no version. Give one of the two.")
             if not (reigning and (chosen := reigning.tags.get(_PREVIOUS))):
                 raise ModelError(f"{registered.name} has no earlier champion to roll back to.")
             fetch_model(run.client, registered.uri(chosen))
-            decision["lupiet.promotion_reason"] = (
-                reason or f"Rolled back from version {reigning.version}."
-            )
+            decision["lupiet.promotion_reason"] = reason or f"Rolled back from version {reigning.version}."
         else:
-            uri = (
-                registered.uri(str(version)) if version else f"models:/{registered.name}@challenger"
-            )
+            uri = registered.uri(str(version)) if version else f"models:/{registered.name}@challenger"
             challenger = fetch_model(run.client, uri)
             chosen = challenger.uri.rpartition("/")[2]
             if reigning and str(reigning.version) == chosen:
@@ -82,9 +72,7 @@ def promote(
                 raise ModelError(
                     f"Refused: {challenger.uri} is a teacher, which reads later text. Promote an early model."
                 )
-            champion = (
-                fetch_model(run.client, registered.uri(reigning.version)) if reigning else None
-            )
+            champion = fetch_model(run.client, registered.uri(reigning.version)) if reigning else None
             passed = _pass_the_gate(run, raw.checked(_CONFIGS[kind]), challenger, champion)
             decision |= {
                 "lupiet.promotion_reason": reason or passed,
@@ -94,20 +82,13 @@ def promote(
         if not dry_run:
             registered.crown(chosen, decision)
             run.log(tags=decision | {"lupiet.champion": chosen})
-        terminal.say(
-            f"Version {chosen} of {registered.name} {'would become' if dry_run else 'is now'} the champion."
-        )
+        terminal.say(f"Version {chosen} of {registered.name} {'would become' if dry_run else 'is now'} the champion.")
         return Outcome(run_id=run.id, model_uri=registered.uri(chosen), promoted=not dry_run)
 
 
-def _pass_the_gate(
-    run: Run, settings: Any, challenger: FetchedModel, champion: FetchedModel | None
-) -> str:
+def _pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: FetchedModel | None) -> str:
     """Raises if any check fails, and else says what was found."""
-    windows, models = (
-        getattr(settings, "window", [WholeTimeline()]),
-        [challenger, *filter(None, [champion])],
-    )
+    windows, models = (getattr(settings, "window", [WholeTimeline()]), [challenger, *filter(None, [champion])])
     for model in models:
         run.log_source_model(model.uri, model.version)
         spec = model.predictor.spec
@@ -119,13 +100,9 @@ def _pass_the_gate(
     data = prepare_data(settings.data, windows, for_training=False)
     run.log_dataset(settings.name, data.manifest.digest, {}, {"num_rows": len(data.cases)})
     found = _comparable(_evidence(run, models, data))
-    metric = settings.metric or (
-        "macro_f1" if len(getattr(found[0], "classes", ())) > 2 else "auroc"
-    )
+    metric = settings.metric or ("macro_f1" if len(getattr(found[0], "classes", ())) > 2 else "auroc")
     for name in {settings.promotion.metric, *settings.promotion.floors} - {None, *found[0].metrics}:
-        raise ConfigError(
-            f"promotion: this kind of model has no {name}. Use {', '.join(found[0].metrics)}."
-        )
+        raise ConfigError(f"promotion: this kind of model has no {name}. Use {', '.join(found[0].metrics)}.")
 
     test_set = cache.key(data.cases["content"].gather(found[0].rows).to_list())
     run.log(tags={"lupiet.test_digest": test_set})
@@ -139,17 +116,14 @@ def _pass_the_gate(
 
     checks = settings.promotion.check(found[0], found[1] if champion else None, metric)
     TextTable(
-        f"{challenger.uri} on {len(found[0].rows):,} held-out cases"
-        + " (synthetic data)" * data.manifest.synthetic,
+        f"{challenger.uri} on {len(found[0].rows):,} held-out cases" + " (synthetic data)" * data.manifest.synthetic,
         ["check", "result", "found"],
         [[check.name, "passed" if check.passed else "FAILED", check.found] for check in checks],
         labels=3,
         note=f"This is use {uses} of these cases in a promotion. Each use makes them a weaker test.",
     ).show()
     if failed := [f"{check.name} ({check.found})" for check in checks if not check.passed]:
-        raise ModelError(
-            f"Refused: {challenger.uri} failed the check '{'; and '.join(failed)}'. Nothing has changed."
-        )
+        raise ModelError(f"Refused: {challenger.uri} failed the check '{'; and '.join(failed)}'. Nothing has changed.")
     return "Passed: " + "; ".join(f"{check.name} ({check.found})" for check in checks)
 
 
@@ -160,14 +134,8 @@ def _evidence(run: Run, models: list[FetchedModel], data: PreparedData) -> list[
     if (test & ~known).any() or (kind := models[0].predictor.spec.kind) == "early":
         return [evidence_on(model.predictor, data, test & ~known) for model in models]
     # A model that was refitted on all its cases keeps the answers that it gave while they were held out.
-    saved = [
-        (CodeEvidence if kind == "encoder" else LabelEvidence).load(m.predictor.folder)
-        for m in models
-    ]
-    if any(
-        digest != data.manifest.digest or not np.array_equal(e.rows, saved[0][0].rows)
-        for e, digest in saved
-    ):
+    saved = [(CodeEvidence if kind == "encoder" else LabelEvidence).load(m.predictor.folder) for m in models]
+    if any(digest != data.manifest.digest or not np.array_equal(e.rows, saved[0][0].rows) for e, digest in saved):
         raise ModelError(
             "Refused: the config has no test case that both models have not seen, and they were not both "
             "validated on its cases. Give the data a test split of new patients."
@@ -181,7 +149,5 @@ def _comparable(found: list[Evidence]) -> list[Evidence]:
     if encoders and (shared := [code for code in encoders[0].codes if code in encoders[-1].codes]):
         return [evidence.on_codes(shared) for evidence in encoders]
     if found[0].subject != found[-1].subject:
-        raise ModelError(
-            "Refused: the challenger has other classes than the champion. Register it under another name."
-        )
+        raise ModelError("Refused: the challenger has other classes than the champion. Register it under another name.")
     return found

@@ -50,15 +50,11 @@ class Protocol:
             tuned.append(self._tuned(run, arm, "distillation", trainer))
             trainer.train(run, tuned[-1])
 
-        shares = [
-            arm.on_share(fraction) for fraction in settings.train_fractions[1:] for arm in tuned
-        ]
+        shares = [arm.on_share(fraction) for fraction in settings.train_fractions[1:] for arm in tuned]
         executor.submit(job for arm in shares for job in arm.jobs(self.seeds))
         for arm in shares:
             trainer.train(run, arm)
-        return sorted(
-            trainer.trained.values(), key=lambda t: (-t.arm.job.fraction, not t.arm.early)
-        )
+        return sorted(trainer.trained.values(), key=lambda t: (-t.arm.job.fraction, not t.arm.early))
 
     def plan(self) -> Plan:
         return Plan(
@@ -73,24 +69,13 @@ class Protocol:
 
     def arms(self, plan: Plan) -> list[Arm]:
         """Every method's arms on every early window."""
-        plans = [
-            replace(plan, window=window, suffix=self._suffix(window))
-            for window in self.settings.window
-        ]
-        return [
-            arm
-            for plan in plans
-            for method in self.settings.methods
-            for arm in METHODS[method](plan)
-        ]
+        plans = [replace(plan, window=window, suffix=self._suffix(window)) for window in self.settings.window]
+        return [arm for plan in plans for method in self.settings.methods for arm in METHODS[method](plan)]
 
     def jobs(self) -> Iterator[Job]:
         """One for each seed and trial that `run` will follow, with the settings before any search."""
         arms = self.arms(self.plan())
-        for arm, target in [
-            (self.plan().baseline(), "model"),
-            *((arm, "distillation") for arm in arms),
-        ]:
+        for arm, target in [(self.plan().baseline(), "model"), *((arm, "distillation") for arm in arms)]:
             if search := self._search(arm, target):  # type: ignore[arg-type]
                 yield from [arm.job] * search.count
         for fraction in self.settings.train_fractions:
@@ -103,9 +88,7 @@ class Protocol:
     def _search(self, arm: Arm, target: Target) -> Search | None:
         tunable = arm.job.model.search_space if target == "model" else arm.job.lesson.search_space
         return (
-            Search(arm.job, target, self.settings.search)
-            if tunable and self.settings.search.trials(target)
-            else None
+            Search(arm.job, target, self.settings.search) if tunable and self.settings.search.trials(target) else None
         )
 
     def _tuned(self, run: Run, arm: Arm, target: Target, trainer: ArmTrainer) -> Arm:

@@ -78,10 +78,7 @@ def publish(
         spec,
         cache.key(run.id, [seed.result.digest for seed in seeds]),
         fill,
-        arm_tags(arm)
-        | {"lupiet.seeds": [s.result.job.seed for s in seeds], "lupiet.teacher_runs": teacher_runs},
-        lambda: classifier_card(
-            spec, arm.about, manifest, teacher_runs, [seed.predictions for seed in seeds]
-        ),
+        arm_tags(arm) | {"lupiet.seeds": [s.result.job.seed for s in seeds], "lupiet.teacher_runs": teacher_runs},
+        lambda: classifier_card(spec, arm.about, manifest, teacher_runs, [seed.predictions for seed in seeds]),
         step=0 if to_deploy else len(seeds[0].result.history()) + 1,
     )

@@ -14,12 +14,7 @@ from lupiet_mlflow import terminal
 from lupiet_mlflow.errors import ConfigError, TrackingError
 from lupiet_mlflow.evaluation.predictions import Predictions
 from lupiet_mlflow.reporting.page import Page
-from lupiet_mlflow.reporting.phenotypes import (
-    PhenotypeRecord,
-    phenotype_frame,
-    phenotype_page,
-    phenotype_tables,
-)
+from lupiet_mlflow.reporting.phenotypes import PhenotypeRecord, phenotype_frame, phenotype_page, phenotype_tables
 from lupiet_mlflow.reporting.pretraining import (
     PretrainingRecord,
     pretraining_frame,
@@ -57,24 +52,17 @@ def report(run: str | None = None, output: str | PathLike[str] | None = None) ->
         kinds: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
         record = kinds.validate_json(download(found.id, _RECORD).read_bytes())
         if record.format > FORMAT:
-            raise TrackingError(
-                f"Run {found.id} has format {record.format}. Upgrade lupiet-mlflow."
-            )
+            raise TrackingError(f"Run {found.id} has format {record.format}. Upgrade lupiet-mlflow.")
         seeds = {}
         if isinstance(record, StudyRecord):
             for arm in record.arms:
-                frames = (
-                    pl.read_parquet(download(seed, "predictions.parquet")) for seed in arm.seed_runs
-                )
-                seeds[arm.name] = [
-                    Predictions.from_frame(frame, record.classes) for frame in frames
-                ]
+                frames = (pl.read_parquet(download(seed, "predictions.parquet")) for seed in arm.seed_runs)
+                seeds[arm.name] = [Predictions.from_frame(frame, record.classes) for frame in frames]
         page = log_report(found, record, seeds)
         if output:
             shutil.copyfile(download(found.id, "report.html"), output)
         terminal.say(
-            f"{page.verdict}\nRebuilt report.html in run {found.id}"
-            + f", with a copy in {output}" * bool(output)
+            f"{page.verdict}\nRebuilt report.html in run {found.id}" + f", with a copy in {output}" * bool(output)
         )
         return Outcome(run_id=found.id, verdict=page.verdict, output=output and str(output))
 
@@ -82,29 +70,15 @@ def report(run: str | None = None, output: str | PathLike[str] | None = None) ->
 def log_report(run: Run, record: Record, seeds: Seeds | None = None) -> Page:
     """Logs the record, the page, and the main table as CSV and LaTeX."""
     if isinstance(record, StudyRecord):
-        page, frame, tables = (
-            study_page(record, seeds or {}),
-            results_frame(record),
-            [results_table(record)],
-        )
+        page, frame, tables = (study_page(record, seeds or {}), results_frame(record), [results_table(record)])
     elif isinstance(record, PhenotypeRecord):
-        page, frame, tables = (
-            phenotype_page(record),
-            phenotype_frame(record),
-            phenotype_tables(record),
-        )
+        page, frame, tables = (phenotype_page(record), phenotype_frame(record), phenotype_tables(record))
     else:
-        page, frame, tables = (
-            pretraining_page(record),
-            pretraining_frame(record),
-            [pretraining_table(record)],
-        )
+        page, frame, tables = (pretraining_page(record), pretraining_frame(record), [pretraining_table(record)])
     with run.artifacts() as folder:
         (folder / _RECORD).write_text(record.model_dump_json(indent=2), encoding="utf-8")
         (folder / "report.html").write_text(page.html(), encoding="utf-8")
-        (folder / "results.tex").write_text(
-            "\n".join(table.latex() for table in tables), encoding="utf-8"
-        )
+        (folder / "results.tex").write_text("\n".join(table.latex() for table in tables), encoding="utf-8")
         write_csv(frame, folder / "results.csv")
     run.log(tags={DESCRIPTION: page.verdict})
     return page

@@ -14,9 +14,7 @@ from lupiet_mlflow.workflows.material import Material
 from lupiet_mlflow.workflows.report import log_report
 
 
-def log_results(
-    run: Run, material: Material, profile: Profile, arms: Sequence[TrainedArm], **findings: Any
-) -> str:
+def log_results(run: Run, material: Material, profile: Profile, arms: Sequence[TrainedArm], **findings: Any) -> str:
     """Returns the verdict. `findings` are further fields of the record."""
     manifest = material.data.manifest
     record = StudyRecord(
@@ -30,19 +28,10 @@ def log_results(
         arms=tuple(trained.record for trained in arms),
         **findings,
     )
-    page = log_report(
-        run, record, {t.arm.name: [seed.predictions for seed in t.seeds] for t in arms}
-    )
+    page = log_report(run, record, {t.arm.name: [seed.predictions for seed in t.seeds] for t in arms})
     results_table(record).show()
     terminal.say(f"\n{page.verdict}", style="bold")
     terminal.say(
-        "\n".join(
-            [
-                *page.findings,
-                *page.cautions[record.synthetic :],
-                "",
-                how_to_open(run, "report", "arms"),
-            ]
-        )
+        "\n".join([*page.findings, *page.cautions[record.synthetic :], "", how_to_open(run, "report", "arms")])
     )
     return page.verdict

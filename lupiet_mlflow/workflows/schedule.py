@@ -18,9 +18,7 @@ class Schedule:
         """`jobs` has one entry for each seed and each trial."""
         jobs = list(jobs)
         costs = [_cost(job) for job in jobs]
-        self.supporting = len(
-            {needed.key for job in jobs for needed in job.needs} - {job.key for job in jobs}
-        )
+        self.supporting = len({needed.key for job in jobs for needed in job.needs} - {job.key for job in jobs})
         """Trainings that only others need, such as cross-fitted teachers. They have no runs."""
         self.total, self.done = len(costs), 0
         self._left, self._paid, self._seconds = sum(costs), 0, 0.0
@@ -33,17 +31,12 @@ class Schedule:
         cost = sum(map(_cost, jobs))
         self.done, self._left = self.done + len(jobs), self._left - cost
         if len(executor.trained) > trained:
-            self._paid, self._seconds = (
-                self._paid + cost,
-                self._seconds + time.monotonic() - started,
-            )
+            self._paid, self._seconds = (self._paid + cost, self._seconds + time.monotonic() - started)
 
     def say(self, message: str) -> None:
         left = self._left * self._seconds / self._paid if self._paid else 0
         estimate = f"{left / 3600:.1f} h" if left > 5400 else f"{left / 60:.0f} min"
-        terminal.say(
-            f"[{self.done}/{self.total}] {message}" + f"; about {estimate} left" * (left > 60)
-        )
+        terminal.say(f"[{self.done}/{self.total}] {message}" + f"; about {estimate} left" * (left > 60))
 
 
 def watch(executor: Executor, job: Job, description: str) -> Iterator[Epoch]:
@@ -63,7 +56,5 @@ def watch(executor: Executor, job: Job, description: str) -> Iterator[Epoch]:
 def _cost(job: Job) -> int:
     if job.model.type == "linear":
         return 0
-    items = sum(
-        int(job.sequences(job.rows, w).lengths.sum()) for w in (job.window, *job.also_windows)
-    )
+    items = sum(int(job.sequences(job.rows, w).lengths.sum()) for w in (job.window, *job.also_windows))
     return items + _ITEMS_PER_CASE * len(job.rows) * (1 + len(job.also_windows))

@@ -35,43 +35,27 @@ def evidence_on(model: Predictor, data: PreparedData, wanted: np.ndarray) -> Evi
 
     if isinstance(model, Phenotyper):
         specs = model.spec.labels
-        labels = [
-            _numbered(cases, LABEL_PREFIX + label.name, label.classes, closed=True)
-            for label in specs
-        ]
+        labels = [_numbered(cases, LABEL_PREFIX + label.name, label.classes, closed=True) for label in specs]
         found = [np.vstack(parts) for parts in zip(*map(model.probabilities, batches), strict=True)]
         most = max(len(label.classes) for label in specs)
         scores = np.array([np.pad(p, ((0, 0), (0, most - p.shape[1]))) for p in found])
-        predicted = np.array(
-            [decide(p, label.threshold) for p, label in zip(found, specs, strict=True)]
-        )
+        predicted = np.array([decide(p, label.threshold) for p, label in zip(found, specs, strict=True)])
         classes = {label.name: label.classes for label in specs}
-        return LabelEvidence(
-            rows, people, np.array(labels), scores[:, None], predicted[:, None], dict(classes)
-        )
+        return LabelEvidence(rows, people, np.array(labels), scores[:, None], predicted[:, None], dict(classes))
 
     assert isinstance(model, Classifier)
     spec = model.spec
     numbers = _numbered(cases, "label", spec.classes, closed=len(spec.classes) == 2)
     return ClassEvidence(
-        rows,
-        people,
-        numbers,
-        np.vstack([*map(model.probabilities, batches)]),
-        spec.threshold,
-        spec.classes,
+        rows, people, numbers, np.vstack([*map(model.probabilities, batches)]), spec.threshold, spec.classes
     )
 
 
-def _numbered(
-    cases: pl.DataFrame, column: str, known: tuple[str, ...], *, closed: bool
-) -> np.ndarray:
+def _numbered(cases: pl.DataFrame, column: str, known: tuple[str, ...], *, closed: bool) -> np.ndarray:
     """Labels in the model's numbering. Unless `closed`, a few may be of classes that it lacks."""
     name = column.removeprefix(LABEL_PREFIX)
     if column not in cases.columns:
-        raise DataError(
-            f"The model predicts '{name}', which the data lacks. Add it to data.labels."
-        )
+        raise DataError(f"The model predicts '{name}', which the data lacks. Add it to data.labels.")
     numbers, classes = numbered_as(cases[column], known)
     if np.mean(numbers >= len(known)) > (0 if closed else 0.5):
         raise ModelError(

@@ -33,18 +33,14 @@ def search(
             raise ConfigError(f"target: '{target}' must be distillation or model.")
         kind: Target = "model" if target == "model" else "distillation"
         if not settings.search.trials(kind):
-            raise ConfigError(
-                f"search.{kind}_trials is 0. Raise it, as in search.{kind}_trials=12."
-            )
+            raise ConfigError(f"search.{kind}_trials is 0. Raise it, as in search.{kind}_trials=12.")
         method = "baseline" if kind == "model" else method
         settings = narrowed(settings, method, teacher_window)
         tokens, _ = prepare_and_log(settings, run)
         with executor_for(settings, tokens) as executor:
             arm, material = one_arm(settings, run, tokens, method, executor)
             if not (arm.job.model if kind == "model" else arm.job.lesson).search_space:
-                raise ConfigError(
-                    f"{method} has no {kind} settings to search. Choose another method."
-                )
+                raise ConfigError(f"{method} has no {kind} settings to search. Choose another method.")
             found = Search(arm.job, kind, settings.search)
             name = "architecture" if kind == "model" else arm.name
             schedule = Schedule(teacher.job for teacher in arm.teachers)

@@ -16,14 +16,9 @@ from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.tuning.search import Search, Trial
 
 
-def run_search(
-    parent: Run, search: Search, name: str, tags: dict[str, object], executor: Executor
-) -> SearchRecord:
+def run_search(parent: Run, search: Search, name: str, tags: dict[str, object], executor: Executor) -> SearchRecord:
     about = f"{search.count} trials of {', '.join(search.space.dimensions)}, scored on validation alone."
-    params = {
-        "search": search.settings.model_dump(mode="json", include={"sampler", "pruning"}),
-        "trials": search.count,
-    }
+    params = {"search": search.settings.model_dump(mode="json", include={"sampler", "pruning"}), "trials": search.count}
     key = cache.key(search.key, search.count)
     with parent.child("search", f"search {name}", key, tags | {DESCRIPTION: about}, params) as run:
         record = log_trials(run, search, name, tags, executor)
@@ -32,29 +27,19 @@ def run_search(
     return record
 
 
-def log_trials(
-    run: Run, search: Search, name: str, tags: dict[str, object], executor: Executor
-) -> SearchRecord:
+def log_trials(run: Run, search: Search, name: str, tags: dict[str, object], executor: Executor) -> SearchRecord:
     with terminal.progress(f"Searching {name}") as on_progress:
         for trial in search.run(executor, on_progress):
             _log_trial(run, search, trial, name, tags)
     search.export(f"{run.inherited['lupiet.name']} {name}")
     trials = tuple(
         TrialRecord(
-            number=t.number,
-            state=t.state,
-            point=t.point,
-            epochs=len(t.history),
-            value=None if t.error else t.value,
+            number=t.number, state=t.state, point=t.point, epochs=len(t.history), value=None if t.error else t.value
         )
         for t in search.trials
     )
     return SearchRecord(
-        name=name,
-        metric=search.metric,
-        trials=trials,
-        best=search.best.number,
-        importances=search.importances(),
+        name=name, metric=search.metric, trials=trials, best=search.best.number, importances=search.importances()
     )
 
 
@@ -62,10 +47,7 @@ def log_summary(run: Run, search: Search, record: SearchRecord) -> None:
     best = search.best
     metrics = {f"validation/{name}": value for name, value in best.best.validation.items()}
     metrics |= {f"importance/{name}": share for name, share in record.importances.items()}
-    metrics |= {
-        f"trials/{s}": sum(t.state == s for t in record.trials)
-        for s in ("complete", "pruned", "failed")
-    }
+    metrics |= {f"trials/{s}": sum(t.state == s for t in record.trials) for s in ("complete", "pruned", "failed")}
     run.log(params={"best": best.point}, metrics=metrics)
     with run.artifacts() as folder:
         (folder / "search.json").write_text(record.model_dump_json(indent=2), encoding="utf-8")
@@ -78,30 +60,19 @@ def log_summary(run: Run, search: Search, record: SearchRecord) -> None:
 
 def describe(record: SearchRecord) -> str:
     best = record.trials[record.best]
-    point = ", ".join(
-        f"{k} {v:.3g}" if isinstance(v, float) else f"{k} {v}" for k, v in best.point.items()
-    )
+    point = ", ".join(f"{k} {v:.3g}" if isinstance(v, float) else f"{k} {v}" for k, v in best.point.items())
     failed = sum(trial.state == "failed" for trial in record.trials)
     summary = f"search {record.name}: {point}; validation {NAMES[record.metric]} {best.value:.3f}"
     return summary + f"; {failed} of the trials failed" * bool(failed)
 
 
-def _log_trial(
-    parent: Run, search: Search, trial: Trial, name: str, tags: dict[str, object]
-) -> None:
+def _log_trial(parent: Run, search: Search, trial: Trial, name: str, tags: dict[str, object]) -> None:
     key = cache.key(search.key, trial.number, trial.job.key, trial.state)
     tags = tags | {"lupiet.trial_state": trial.state, "lupiet.search": name}
-    with (
-        suppress(TrainingError),
-        parent.child("trial", f"{name} trial {trial.number}", key, tags, trial.point) as run,
-    ):
+    with suppress(TrainingError), parent.child("trial", f"{name} trial {trial.number}", key, tags, trial.point) as run:
         if not run.reused:
             run.log_epochs(trial.history)
             if trial.error:
                 raise TrainingError(trial.error)
-            best = {
-                f"validation/{metric}": value for metric, value in trial.best.validation.items()
-            }
-            run.log(
-                metrics=best | {"train/best_epoch": trial.best.number}, step=len(trial.history) + 1
-            )
+            best = {f"validation/{metric}": value for metric, value in trial.best.validation.items()}
+            run.log(metrics=best | {"train/best_epoch": trial.best.number}, step=len(trial.history) + 1)

@@ -39,12 +39,8 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
             run.log(metrics=material.metrics)
 
             schedule = Schedule(job for protocol in (main, *folds) for job in protocol.jobs())
-            supporting = f", and {schedule.supporting} that support them" * bool(
-                schedule.supporting
-            )
-            terminal.say(
-                f"\nThis study has {schedule.total} trainings{supporting}. Any in the cache are reused."
-            )
+            supporting = f", and {schedule.supporting} that support them" * bool(schedule.supporting)
+            terminal.say(f"\nThis study has {schedule.total} trainings{supporting}. Any in the cache are reused.")
             arms = main.run(run, executor, schedule)
             if folds:
                 in_folds = [_run_fold(run, fold, executor, schedule) for fold in folds]
@@ -53,17 +49,13 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
         winners = {window: _winner(arms, str(window)) for window in settings.window}
         uris = {}
         for window, winner in winners.items():
-            name = (
-                settings.name if window == settings.window[0] else f"{settings.name}-{window.slug}"
-            )
+            name = settings.name if window == settings.window[0] else f"{settings.name}-{window.slug}"
             uris[str(window)] = _register_challenger(name, winner, material)
 
         first = winners[settings.window[0]]
         run.log(metrics=first.record.metrics, tags={"lupiet.winner": first.arm.name})
         names = {str(window): winner.arm.name for window, winner in winners.items()}
-        verdict = log_results(
-            run, material, profile, arms, winners=names, searches=main.searched, folds=len(folds)
-        )
+        verdict = log_results(run, material, profile, arms, winners=names, searches=main.searched, folds=len(folds))
         return Outcome(
             run_id=run.id,
             model_uri=uris[str(settings.window[0])],
@@ -75,17 +67,13 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
         )
 
 
-def _protocols(
-    run: Run, settings: StudyConfig, tokens: Tokens, executor: Executor
-) -> list[Protocol]:
+def _protocols(run: Run, settings: StudyConfig, tokens: Tokens, executor: Executor) -> list[Protocol]:
     """The protocol on the data's own split, and then on each fold of any cross-validation."""
     partitions = [(own_partition(tokens.data), settings.seeds)]
     if folds := settings.cross_validation:
         partitions += [(fold, folds.seeds) for fold in fold_partitions(tokens.data, folds)]
     return [
-        Protocol(
-            Material.build(run, settings, tokens, partition, settings.windows, executor), seeds
-        )
+        Protocol(Material.build(run, settings, tokens, partition, settings.windows, executor), seeds)
         for partition, seeds in partitions
     ]
 
@@ -93,52 +81,32 @@ def _protocols(
 def _winner(arms: Sequence[TrainedArm], window: str) -> TrainedArm:
     """Early arms compete on the whole training set, on validation, ensemble against ensemble."""
     metric = arms[0].arm.job.task.metric
-    rivals = [
-        t for t in arms if t.arm.early and t.record.window == window and t.record.fraction == 1
-    ]
-    return max(
-        rivals, key=lambda t: merit(metric, t.record.metrics[f"validation/{metric}_ensemble"])
-    )
+    rivals = [t for t in arms if t.arm.early and t.record.window == window and t.record.fraction == 1]
+    return max(rivals, key=lambda t: merit(metric, t.record.metrics[f"validation/{metric}_ensemble"]))
 
 
 def _register_challenger(name: str, winner: TrainedArm, material: Material) -> str:
     registered = RegisteredModel(winner.run.client, name)
     teachers = winner.record.teacher_runs
-    version = publish(
-        registered, winner.run, winner.arm, winner.seeds, material, teachers, to_deploy=True
-    )
+    version = publish(registered, winner.run, winner.arm, winner.seeds, material, teachers, to_deploy=True)
     registered.challenge(version)
     return registered.uri(version)
 
 
-def _run_fold(
-    run: Run, protocol: Protocol, executor: Executor, schedule: Schedule
-) -> list[TrainedArm]:
+def _run_fold(run: Run, protocol: Protocol, executor: Executor, schedule: Schedule) -> list[TrainedArm]:
     """A fold repeats the whole protocol, searches included, so that its test cases decide nothing."""
     fold = str(protocol.material.partition.fold)
-    with run.child(
-        "fold", fold, cache.key(protocol.material.task.key, fold), {"lupiet.fold": fold}, {}
-    ) as child:
+    with run.child("fold", fold, cache.key(protocol.material.task.key, fold), {"lupiet.fold": fold}, {}) as child:
         return protocol.run(child, executor, schedule)
 
 
-def _with_cross_validation(
-    arms: list[TrainedArm], folds: list[list[TrainedArm]]
-) -> list[TrainedArm]:
+def _with_cross_validation(arms: list[TrainedArm], folds: list[list[TrainedArm]]) -> list[TrainedArm]:
     """Adds to each arm the mean and spread of its test scores over the folds."""
     extended = []
     for trained, *in_folds in zip(arms, *folds, strict=True):
         names = [name for name in trained.ensemble.metrics if name.startswith("test/")]
-        scores = mean_and_spread(
-            [{name: fold.record.metrics[name] for name in names} for fold in in_folds]
-        )
-        metrics = {
-            name.replace("test/", "cross_validation/"): value for name, value in scores.items()
-        }
+        scores = mean_and_spread([{name: fold.record.metrics[name] for name in names} for fold in in_folds])
+        metrics = {name.replace("test/", "cross_validation/"): value for name, value in scores.items()}
         trained.run.log(metrics=metrics)
-        extended.append(
-            replace(
-                trained, record=trained.record.updated(metrics=trained.record.metrics | metrics)
-            )
-        )
+        extended.append(replace(trained, record=trained.record.updated(metrics=trained.record.metrics | metrics)))
     return extended

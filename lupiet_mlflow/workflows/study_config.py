@@ -76,11 +76,7 @@ class StudyConfig(Resources):
     @property
     def windows(self) -> tuple[Window, ...]:
         """Every window that any model reads."""
-        stages = (
-            stage
-            for early in self.window
-            for stage in self.lupiet_plus.windows(early, self.privileged)
-        )
+        stages = (stage for early in self.window for stage in self.lupiet_plus.windows(early, self.privileged))
         return tuple(dict.fromkeys([*self.window, *self.privileged, *stages]))
 
     @field_validator("methods")
@@ -128,18 +124,10 @@ class StudyConfig(Resources):
         self.search.space("model", model=self.model, training=self.training)
         self.search.space("distillation", lesson=self.distillation)
         if self.vocabulary.vectors and "embedding_dim" in (self.search.model_space or {}):
-            raise ValueError(
-                "search.model_space: vocabulary.vectors fixes embedding_dim. Remove one."
-            )
-        if self.start_from and (
-            self.search.model_trials or self.model.type not in ("multirescnn", "cnn", "dan")
-        ):
-            raise ValueError(
-                "start_from fixes the architecture. Remove model and search.model_trials."
-            )
+            raise ValueError("search.model_space: vocabulary.vectors fixes embedding_dim. Remove one.")
+        if self.start_from and (self.search.model_trials or self.model.type not in ("multirescnn", "cnn", "dan")):
+            raise ValueError("start_from fixes the architecture. Remove model and search.model_trials.")
         by_gradient = [m for m in self.methods if m in ("lupiet", "self_distillation", "transfer")]
         if isinstance(self.model, Linear) and by_gradient:
-            raise ValueError(
-                f"methods: {by_gradient[0]} needs a network, and model.type is linear. Leave it out."
-            )
+            raise ValueError(f"methods: {by_gradient[0]} needs a network, and model.type is linear. Leave it out.")
         return self

@@ -22,10 +22,7 @@ from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
 
 
 def train(
-    config: Config | None = None,
-    set: Overrides = (),
-    method: str = "baseline",
-    teacher_window: str | None = None,
+    config: Config | None = None, set: Overrides = (), method: str = "baseline", teacher_window: str | None = None
 ) -> Outcome:
     """Train one arm on every seed: a baseline, a teacher, or a student with its teacher.
 
@@ -45,10 +42,7 @@ def train(
         run.log(metrics=trained.record.metrics, tags={"lupiet.arm_run": trained.run.id})
         log_results(run, material, profile, arms[::-1])
         metric = material.task.metric
-        scores = [
-            merit(metric, seed.predictions.metrics[f"validation/{metric}"])
-            for seed in trained.seeds
-        ]
+        scores = [merit(metric, seed.predictions.metrics[f"validation/{metric}"]) for seed in trained.seeds]
         return Outcome(
             run_id=run.id,
             model_uri=trained.model_uris[scores.index(max(scores))],
@@ -71,9 +65,7 @@ def narrowed(settings: StudyConfig, method: str, teacher_window: str | None) -> 
         raise ConfigError(f"{'teacher_window' if teacher_window else 'method'}: {cause}") from None
 
 
-def one_arm(
-    settings: StudyConfig, run: Run, tokens: Tokens, method: str, executor: Executor
-) -> tuple[Arm, Material]:
+def one_arm(settings: StudyConfig, run: Run, tokens: Tokens, method: str, executor: Executor) -> tuple[Arm, Material]:
     """A method's arm on the first early window, with the longest privileged one."""
     alone = method in ("linear", "baseline", "self_distillation")
     windows = settings.window[:1] if alone else settings.windows

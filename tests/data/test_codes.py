@@ -11,9 +11,7 @@ from lupiet_mlflow.errors import DataError
 
 
 def read(system, code):
-    return read_codes(
-        Rows.numbered("codes.csv", pl.DataFrame({"s": [system], "c": [code]})), "s", "c"
-    )
+    return read_codes(Rows.numbered("codes.csv", pl.DataFrame({"s": [system], "c": [code]})), "s", "c")
 
 
 @pytest.mark.parametrize(
@@ -35,9 +33,7 @@ def test_each_system_collapses_by_its_own_rule(system, code, collapsed):
     assert pl.select(category(pl.lit(read(system, code)))).item() == collapsed
 
 
-@pytest.mark.parametrize(
-    ("system", "code"), [("icd10cm", "4019"), ("icd9cm", "I10"), ("cpt", "100"), ("snomed", "1")]
-)
+@pytest.mark.parametrize(("system", "code"), [("icd10cm", "4019"), ("icd9cm", "I10"), ("cpt", "100"), ("snomed", "1")])
 def test_a_code_of_another_system_is_refused(system, code):
     with pytest.raises(DataError, match=r"codes\.csv, row 1"):
         read(system, code)
@@ -50,22 +46,11 @@ def test_any_code_is_refused_or_has_a_category(system, code):
         codes = read(system, code).drop_nulls()
     except DataError:
         return
-    assert (
-        pl.select(category(pl.lit(codes)))
-        .to_series()
-        .str.starts_with(system)
-        .all(ignore_nulls=False)
-    )
+    assert pl.select(category(pl.lit(codes))).to_series().str.starts_with(system).all(ignore_nulls=False)
 
 
 CASES = pl.Series(
-    [
-        ["icd9cm:30401", "icd9cm:E8500"],
-        ["icd9cm:30401", "icd10cm:E850"],
-        ["icd9cm:30400"],
-        ["icd9cm:4019"],
-        None,
-    ]
+    [["icd9cm:30401", "icd9cm:E8500"], ["icd9cm:30401", "icd10cm:E850"], ["icd9cm:30400"], ["icd9cm:4019"], None]
 )
 
 
@@ -80,11 +65,7 @@ def test_a_category_counts_each_case_once():
 
 def test_listed_codes_are_not_collapsed():
     assert targets(only="opioid")[0] == ["icd9cm:30400", "icd9cm:30401", "icd9cm:E8500"]
-    assert targets(only=["304.0*", "ICD10CM:e85"])[0] == [
-        "icd10cm:E850",
-        "icd9cm:30400",
-        "icd9cm:30401",
-    ]
+    assert targets(only=["304.0*", "ICD10CM:e85"])[0] == ["icd10cm:E850", "icd9cm:30400", "icd9cm:30401"]
     assert [len(AHRQ[name].split()) for name in AHRQ] == [21, 34]
 
 

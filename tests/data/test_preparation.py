@@ -57,26 +57,13 @@ def test_a_gap_stops_teachers_before_the_outcome_and_takes_nothing_from_the_stud
 
 def test_every_row_is_kept_or_counted(tmp_path):
     notes, stays = cohort(24)
-    odd = [
-        notes[:1],
-        notes[:1].with_columns(text=pl.lit(" ")),
-        notes[:2].with_columns(case_id=pl.lit("other")),
-    ]
-    notes = pl.concat([notes, *odd]).with_columns(
-        kind=pl.when(pl.int_range(pl.len()) == 7).then(pl.lit("Summary "))
-    )
+    odd = [notes[:1], notes[:1].with_columns(text=pl.lit(" ")), notes[:2].with_columns(case_id=pl.lit("other"))]
+    notes = pl.concat([notes, *odd]).with_columns(kind=pl.when(pl.int_range(pl.len()) == 7).then(pl.lit("Summary ")))
 
     data = prepared_tables(tmp_path, notes, stays, exclude={"KIND": "summary"})
 
-    removed = {
-        reason: count for reason, count in data.manifest.flow.removed["documents"].items() if count
-    }
-    assert removed == {
-        "left out by kind": 1,
-        "empty": 1,
-        "of no listed case": 2,
-        "repeats of an earlier document": 1,
-    }
+    removed = {reason: count for reason, count in data.manifest.flow.removed["documents"].items() if count}
+    assert removed == {"left out by kind": 1, "empty": 1, "of no listed case": 2, "repeats of an earlier document": 1}
     assert len(data.documents) + sum(removed.values()) == len(notes)
     assert "row 100 (2 rows in all)" in data.manifest.remarks[0]
 
@@ -84,71 +71,21 @@ def test_every_row_is_kept_or_counted(tmp_path):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (
-            lambda n, s: (n, pl.concat([s, s[:1]])),
-            {},
-            "stays.csv, row 50: column 'case_id' repeats",
-        ),
-        (
-            lambda n, s: (n, s.with_columns(label=1)),
-            {},
-            "stays.csv: column 'label' has only one class",
-        ),
+        (lambda n, s: (n, pl.concat([s, s[:1]])), {}, "stays.csv, row 50: column 'case_id' repeats"),
+        (lambda n, s: (n, s.with_columns(label=1)), {}, "stays.csv: column 'label' has only one class"),
         (lambda n, s: (n, s.with_columns(label="group")), {}, "too many to be classes"),
-        (
-            lambda n, s: (n, s.with_columns(split=first_case(pl.lit("train"), "split"))),
-            {},
-            "in two splits",
-        ),
-        (
-            lambda n, s: (n, s.with_columns(split=first_case(pl.lit("x"), "split"))),
-            {},
-            "must be train, validation",
-        ),
+        (lambda n, s: (n, s.with_columns(split=first_case(pl.lit("train"), "split"))), {}, "in two splits"),
+        (lambda n, s: (n, s.with_columns(split=first_case(pl.lit("x"), "split"))), {}, "must be train, validation"),
         (lambda n, s: (n, s.rename({"group": "MRN"})), {}, "'MRN' looks like a patient's id"),
+        (lambda n, s: (n, s.rename({"label": "lable"})), {}, "no column 'label'. Did you mean 'lable'"),
+        (lambda n, s: (n, s), {"columns": {"time": "charted"}}, "notes.csv has no column 'charted'"),
+        (lambda n, s: (n.with_columns(pl.col("case_id") + "x"), s), {}, "matches no case in stays.csv, in any row"),
+        (lambda n, s: (n.with_columns(case_id=first_case("0" + pl.col("case_id"), "case_id")), s), {}, "leading zeros"),
+        (lambda n, s: (n.drop("time").with_row_index("order"), s), {}, "no time column, and window 24h needs one"),
+        (lambda n, s: (n, s.with_columns(start=first_case(None, "start"))), {}, "row 2: column 'start' is empty"),
+        (lambda n, s: (n, s.with_columns(end_time="start")), {}, "no case is left.*48 ended before 24h closed"),
         (
-            lambda n, s: (n, s.rename({"label": "lable"})),
-            {},
-            "no column 'label'. Did you mean 'lable'",
-        ),
-        (
-            lambda n, s: (n, s),
-            {"columns": {"time": "charted"}},
-            "notes.csv has no column 'charted'",
-        ),
-        (
-            lambda n, s: (n.with_columns(pl.col("case_id") + "x"), s),
-            {},
-            "matches no case in stays.csv, in any row",
-        ),
-        (
-            lambda n, s: (
-                n.with_columns(case_id=first_case("0" + pl.col("case_id"), "case_id")),
-                s,
-            ),
-            {},
-            "leading zeros",
-        ),
-        (
-            lambda n, s: (n.drop("time").with_row_index("order"), s),
-            {},
-            "no time column, and window 24h needs one",
-        ),
-        (
-            lambda n, s: (n, s.with_columns(start=first_case(None, "start"))),
-            {},
-            "row 2: column 'start' is empty",
-        ),
-        (
-            lambda n, s: (n, s.with_columns(end_time="start")),
-            {},
-            "no case is left.*48 ended before 24h closed",
-        ),
-        (
-            lambda n, s: (
-                n,
-                s.with_columns(label=(pl.col("split") == "test") | (pl.col("label") == "1")),
-            ),
+            lambda n, s: (n, s.with_columns(label=(pl.col("split") == "test") | (pl.col("label") == "1"))),
             {},
             "the test split",
         ),
@@ -172,18 +109,12 @@ def test_prepared_data_is_a_private_dataset_dict(tmp_path, monkeypatch):
     assert dataset["unlabelled"][0]["text"] == notes["text"][:4].to_list()
     stored = {row["case_id"]: row["text"] for part in dataset.values() for row in part}
     assert stored == dict(notes.group_by("case_id").agg("text").iter_rows())
-    assert not any(
-        p.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
-        for p in (data.folder, *data.folder.rglob("*"))
-    )
+    assert not any(p.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) for p in (data.folder, *data.folder.rglob("*")))
 
 
 def test_a_changed_file_or_rule_is_never_answered_from_the_cache(tmp_path):
     first = prepared_tables(tmp_path, *cohort(24))
-    notes, files = (
-        tmp_path / "notes.csv",
-        {"documents": tmp_path / "notes.csv", "cases": tmp_path / "stays.csv"},
-    )
+    notes, files = (tmp_path / "notes.csv", {"documents": tmp_path / "notes.csv", "cases": tmp_path / "stays.csv"})
     assert prepared(**files).folder == first.folder
     assert prepared("12h", **files).folder != first.folder
 

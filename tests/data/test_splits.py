@@ -31,13 +31,9 @@ def test_a_small_cohort_is_stratified(tmp_path):
 
 def test_validation_is_carved_from_training_when_only_a_test_split_is_given(tmp_path):
     notes, stays = cohort(240)
-    stays = stays.with_columns(
-        pl.col("split").replace({"validation": "Training", "test": "held_out"})
-    )
+    stays = stays.with_columns(pl.col("split").replace({"validation": "Training", "test": "held_out"}))
     cases = prepared_tables(tmp_path, notes, stays).cases
-    assert set(cases.filter(split="test")["case_id"]) == set(
-        stays.filter(split="held_out")["case_id"]
-    )
+    assert set(cases.filter(split="test")["case_id"]) == set(stays.filter(split="held_out")["case_id"])
     assert 10 <= len(cases.filter(split="validation")) <= 30
 
 
@@ -47,10 +43,7 @@ def test_a_split_by_time_keeps_the_future_out_of_training(tmp_path):
 
     cases = splits(tmp_path, notes, stays, splits=by_time)
 
-    days = {
-        side: cases.filter(split=side)["start"].dt.date()
-        for side in ("train", "validation", "test")
-    }
+    days = {side: cases.filter(split=side)["start"].dt.date() for side in ("train", "validation", "test")}
     assert days["train"].max() == date(2030, 2, 12)
     # The cases on both first days belong to patients who were first seen the day before.
     assert (days["validation"].min(), days["test"].min()) == (date(2030, 2, 14), date(2030, 3, 2))
@@ -63,9 +56,7 @@ def test_no_unlabelled_case_of_a_held_out_patient_is_trained_on(tmp_path):
     stays = stays.with_columns(pl.when(~unlabelled).then(pl.col("label", "split")))
     data = prepared_tables(tmp_path, notes, stays)
 
-    assert data.cases["case_id"].gather(own_partition(data).rows["unlabelled"]).to_list() == [
-        stays["case_id"][24]
-    ]
+    assert data.cases["case_id"].gather(own_partition(data).rows["unlabelled"]).to_list() == [stays["case_id"][24]]
 
 
 def test_cross_validation_tests_each_case_once_a_repeat_and_parts_no_patient(tmp_path):

@@ -51,9 +51,7 @@ WRITERS = {
     "cr": _text(lambda text: text.replace("\n", "\r")),
     "title": _text(lambda text: f"Export of ward 7,,\n\n{text}"),
     "empty rows": _text(lambda text: text.replace(f"\n{CASE_ID}", f"\n\n,,\n{CASE_ID}") + "\n\n"),
-    "upper case": lambda frame, path: _text()(
-        frame.rename(lambda name: name.upper().replace("_", " ")), path
-    ),
+    "upper case": lambda frame, path: _text()(frame.rename(lambda name: name.upper().replace("_", " ")), path),
     "all quoted": _text(quote_style="always"),
     "day first": _text(datetime_format="%d.%m.%Y %H:%M"),
     "shuffled": lambda frame, path: _text()(frame.sample(fraction=1, shuffle=True, seed=0), path),
@@ -67,9 +65,7 @@ WRITERS = {
 @pytest.mark.parametrize("form", WRITERS)
 def test_every_form_of_the_tables_has_the_clean_ones_digest(tmp_path, tables, form):
     clean = prepared_tables(tmp_path, *tables)
-    documents, cases = (
-        WRITERS[form](t, tmp_path / name) for t, name in zip(tables, "dc", strict=True)
-    )
+    documents, cases = (WRITERS[form](t, tmp_path / name) for t, name in zip(tables, "dc", strict=True))
 
     found = prepared(documents=documents, cases=cases)
 
@@ -81,8 +77,7 @@ def test_one_table_equals_two(tmp_path, tables):
     notes, stays = tables
     notes.join(stays, on="case_id").write_csv(tmp_path / "one.csv")
     assert (
-        prepared(documents=tmp_path / "one.csv").manifest.digest
-        == prepared_tables(tmp_path, *tables).manifest.digest
+        prepared(documents=tmp_path / "one.csv").manifest.digest == prepared_tables(tmp_path, *tables).manifest.digest
     )
 
 
@@ -93,9 +88,7 @@ def test_blocks_never_cut_a_record(tmp_path, tables, monkeypatch):
     assert prepared_tables(tmp_path, *tables).manifest.digest == whole.manifest.digest
 
 
-@pytest.mark.parametrize(
-    "spelt", [("no", "YES"), ("False", "true"), ("0.0", "1.0"), ("N", "y"), ("-1", "1")]
-)
+@pytest.mark.parametrize("spelt", [("no", "YES"), ("False", "true"), ("0.0", "1.0"), ("N", "y"), ("-1", "1")])
 def test_labels_may_be_spelt_as_yes_and_no(tmp_path, tables, spelt):
     notes, stays = tables
     clean = prepared_tables(tmp_path, notes, stays).manifest.digest
@@ -140,25 +133,13 @@ def test_a_bad_row_is_named_by_its_number_and_never_quoted(tmp_path, rows, messa
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [
-        (
-            "notes.csv.gz",
-            lambda frame: gzip.compress(frame.write_csv().encode())[:-200],
-            "is cut off",
-        ),
+        ("notes.csv.gz", lambda frame: gzip.compress(frame.write_csv().encode())[:-200], "is cut off"),
         ("notes.csv", lambda frame: frame.write_csv().encode("cp1252", "replace"), "is not UTF-8"),
-        (
-            "notes.csv",
-            lambda frame: frame.write_csv(include_header=False).encode(),
-            "has no column 'case_id'",
-        ),
+        ("notes.csv", lambda frame: frame.write_csv(include_header=False).encode(), "has no column 'case_id'"),
         ("notes.csv", lambda frame: b"", "is empty"),
         ("notes.parquet", lambda frame: b"PAR1 and no more", "is cut off"),
         ("notes.xlsx", lambda frame: b"PK", "is damaged"),
-        (
-            "notes.jsonl",
-            lambda frame: frame.write_ndjson().encode()[:-9],
-            "row 96: not a JSON object",
-        ),
+        ("notes.jsonl", lambda frame: frame.write_ndjson().encode()[:-9], "row 96: not a JSON object"),
         ("notes.pdf", lambda frame: b"%PDF", "not a kind of table"),
     ],
 )
@@ -168,18 +149,11 @@ def test_a_damaged_file_is_named(tmp_path, tables, name, damage, message):
     with pytest.raises(DataError, match=f"{name}.*{message}") as error:
         prepared(documents=tmp_path / name, cases=tmp_path / "stays.csv")
     assert CASE_ID not in str(error.value)
-    assert not [
-        path for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.stat().st_size
-    ]
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.stat().st_size]
 
 
 def test_in_an_unquoted_tsv_a_quote_mark_swallows_no_row(tmp_path):
-    rows = [
-        'a\t1\t0\t"I feel bad',
-        "a\t2\t0\tlater",
-        'b\t1\t1\twound 2"',
-        'c\t1\t1\t"Ouch" he said',
-    ]
+    rows = ['a\t1\t0\t"I feel bad', "a\t2\t0\tlater", 'b\t1\t1\twound 2"', 'c\t1\t1\t"Ouch" he said']
     (tmp_path / "notes.tsv").write_text("\n".join(["case_id\torder\tlabel\ttext", *rows]))
     found = texts_by_case(prepared("1 doc", documents=tmp_path / "notes.tsv"))
     assert found == {"a": ['"I feel bad', "later"], "b": ['wound 2"'], "c": ['"Ouch" he said']}
@@ -190,18 +164,10 @@ def test_dates_that_were_saved_as_midnights_are_still_whole_days(tmp_path, table
     notes, stays = tables
     dates = prepared_tables(tmp_path, notes.with_columns(pl.col("time").dt.date()), stays)
     midnights = WRITERS[form](notes.with_columns(pl.col("time").dt.truncate("1d")), tmp_path / "d")
-    assert (
-        prepared(documents=midnights, cases=tmp_path / "stays.csv").manifest.digest
-        == dates.manifest.digest
-    )
+    assert prepared(documents=midnights, cases=tmp_path / "stays.csv").manifest.digest == dates.manifest.digest
 
 
 def test_half_an_emoji_in_json_lines_is_dropped(tmp_path):
-    lines = [
-        rf'{{"case_id": {n}, "order": 1, "label": {n}, "text": "\\ud83d \ud83d\ude00\ud83d"}}'
-        for n in (0, 1)
-    ]
+    lines = [rf'{{"case_id": {n}, "order": 1, "label": {n}, "text": "\\ud83d \ud83d\ude00\ud83d"}}' for n in (0, 1)]
     (tmp_path / "notes.jsonl").write_text("\n".join(lines))
-    assert texts_by_case(prepared("1 doc", documents=tmp_path / "notes.jsonl"))["0"] == [
-        "\\ud83d \U0001f600"
-    ]
+    assert texts_by_case(prepared("1 doc", documents=tmp_path / "notes.jsonl"))["0"] == ["\\ud83d \U0001f600"]

@@ -16,26 +16,10 @@ def read(values, latest=False, **settings):
 @pytest.mark.parametrize(
     "written",
     [
-        *(
-            "2024-03-31 14:05",
-            "2024-03-31T14:05:00",
-            "2024/3/31 14:05:00.000",
-            " 2024-03-31  14:05 ",
-        ),
-        *(
-            "31/03/2024 14:05",
-            "31.03.2024 14:05",
-            "3/31/2024 2:05 PM",
-            "3/31/24 14:05",
-            "31-Mar-2024 14:05",
-        ),
+        *("2024-03-31 14:05", "2024-03-31T14:05:00", "2024/3/31 14:05:00.000", " 2024-03-31  14:05 "),
+        *("31/03/2024 14:05", "31.03.2024 14:05", "3/31/2024 2:05 PM", "3/31/24 14:05", "31-Mar-2024 14:05"),
         *("March 31, 2024 2:05pm", "31 March 2024, 14:05", "31MAR2024:14:05:00", "20240331 14:05"),
-        *(
-            "2024-03-31T14:05:00Z",
-            "2024-03-31 16:05+02:00",
-            "2024-03-31 08:35:00 -0530",
-            "2024-03-31 14:05 UTC",
-        ),
+        *("2024-03-31T14:05:00Z", "2024-03-31 16:05+02:00", "2024-03-31 08:35:00 -0530", "2024-03-31 14:05 UTC"),
         datetime(2024, 3, 31, 14, 5),
         datetime(2024, 3, 31, 14, 5, tzinfo=UTC),
     ],
@@ -74,9 +58,7 @@ def test_numbers_are_times_only_with_a_unit():
     assert (second - first).total_seconds() == 7200
 
 
-@pytest.mark.parametrize(
-    "written", ["2024-02-30", "2024-01-01 25:00", "Mr Quackenbush", "13/13/2024"]
-)
+@pytest.mark.parametrize("written", ["2024-02-30", "2024-01-01 25:00", "Mr Quackenbush", "13/13/2024"])
 def test_an_unreadable_time_is_named_by_its_row_and_not_by_its_value(written):
     with pytest.raises(DataError, match=r"notes\.csv, row 3: column 'when'") as error:
         read(["2024-01-01", written])

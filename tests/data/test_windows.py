@@ -12,15 +12,9 @@ from tests.cohorts import START, cohort, prepared_tables, texts_by_case
 def timeline(folder, notes, window, stay=None, **data):
     """The texts that a window holds of one case, whose notes are given as rows."""
     others, stays = cohort(12)
-    case = {"case_id": "x", "group": "x", "start": START, "label": "1", "split": "train"} | (
-        stay or {}
-    )
-    notes = pl.concat(
-        [others, pl.DataFrame(notes).with_columns(case_id=pl.lit("x"))], how="diagonal_relaxed"
-    )
-    stays = pl.concat([stays, pl.DataFrame([case])], how="diagonal_relaxed").drop(
-        data.pop("drop", [])
-    )
+    case = {"case_id": "x", "group": "x", "start": START, "label": "1", "split": "train"} | (stay or {})
+    notes = pl.concat([others, pl.DataFrame(notes).with_columns(case_id=pl.lit("x"))], how="diagonal_relaxed")
+    stays = pl.concat([stays, pl.DataFrame([case])], how="diagonal_relaxed").drop(data.pop("drop", []))
     return texts_by_case(prepared_tables(folder, notes, stays, window, **data), window).get("x")
 
 
@@ -49,10 +43,7 @@ def test_a_document_counts_from_when_it_could_be_read(tmp_path):
 
 
 def test_a_date_alone_counts_at_the_end_of_its_day(tmp_path):
-    notes = {
-        "time": ["2030-01-13", "2030-01-14", "2030-01-14 07:59"],
-        "text": ["today", "tomorrow", "timed"],
-    }
+    notes = {"time": ["2030-01-13", "2030-01-14", "2030-01-14 07:59"], "text": ["today", "tomorrow", "timed"]}
     assert timeline(tmp_path, notes, "24h") == ["today", "timed"]
 
 
@@ -74,31 +65,20 @@ def test_ties_in_time_do_not_follow_the_order_of_rows(tmp_path):
 
 @pytest.mark.parametrize(
     ("given", "spelt"),
-    [
-        ("1d", "24h"),
-        ("72 hours", "3d"),
-        ("1 min", "60s"),
-        ("1.5h", "90m"),
-        ("2DOCS", "2 docs"),
-        ("3 / 10", "3/10"),
-    ],
+    [("1d", "24h"), ("72 hours", "3d"), ("1 min", "60s"), ("1.5h", "90m"), ("2DOCS", "2 docs"), ("3 / 10", "3/10")],
 )
 def test_each_window_has_one_spelling(given, spelt):
     assert str(parse_window(given)) == spelt
 
 
-@pytest.mark.parametrize(
-    "given", ["24", "0h", "-1d", "0 docs", "11/10", "1/0", "", "1 month", "999999999w"]
-)
+@pytest.mark.parametrize("given", ["24", "0h", "-1d", "0 docs", "11/10", "1/0", "", "1 month", "999999999w"])
 def test_what_is_no_window_is_refused(given):
     with pytest.raises(ValueError, match="is not a window"):
         parse_window(given)
 
 
 @settings(max_examples=300)
-@given(
-    st.text() | st.from_regex(r"\d{1,12}(\.\d{1,8})? ?(s|m|h|d|w|docs|/\d{1,8})", fullmatch=True)
-)
+@given(st.text() | st.from_regex(r"\d{1,12}(\.\d{1,8})? ?(s|m|h|d|w|docs|/\d{1,8})", fullmatch=True))
 def test_any_text_is_refused_or_survives_a_round_trip(text):
     try:
         window = parse_window(text)

@@ -10,26 +10,20 @@ from lupiet_mlflow.evaluation.intervals import Resampled
 def test_the_interval_of_a_mean_is_students():
     values = np.random.default_rng(0).normal(size=20)
     found = Resampled.of(lambda keep: values[keep].mean(), np.arange(20)).interval()
-    assert (found.low, found.high) == pytest.approx(
-        stats.ttest_1samp(values, 0).confidence_interval()
-    )
+    assert (found.low, found.high) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
 
 
 def test_a_patients_repeated_cases_do_not_narrow_it():
     values, people = np.random.default_rng(0).normal(size=20), np.arange(20).repeat(7)
     once = Resampled.of(lambda keep: values[keep].mean(), np.arange(20)).interval()
-    assert Resampled.of(
-        lambda keep: values[people][keep].mean(), people
-    ).interval().low == pytest.approx(once.low)
+    assert Resampled.of(lambda keep: values[people][keep].mean(), people).interval().low == pytest.approx(once.low)
 
 
 def evidence(strength, nan=False):
     rng = np.random.default_rng(0)
     labels = np.arange(400) % 2
     risk = stats.norm.cdf(strength * labels + rng.normal(size=400)) * (np.nan if nan else 1)
-    return ClassEvidence(
-        np.arange(400), np.arange(400), labels, np.c_[1 - risk, risk], 0.5, ("0", "1")
-    )
+    return ClassEvidence(np.arange(400), np.arange(400), labels, np.c_[1 - risk, risk], 0.5, ("0", "1"))
 
 
 @pytest.mark.parametrize(
@@ -51,6 +45,4 @@ def evidence(strength, nan=False):
     ],
 )
 def test_the_gate(gate, challenger, champion, failed):
-    assert [
-        check.name for check in gate.check(challenger, champion, "auroc") if not check.passed
-    ] == failed
+    assert [check.name for check in gate.check(challenger, champion, "auroc") if not check.passed] == failed

@@ -34,27 +34,16 @@ def test_binary_metrics_equal_scikit_learns(seed):
 def test_hundreds_of_classes_some_absent_and_some_unseen_in_training():
     rng = np.random.default_rng(0)
     labels = np.r_[rng.integers(0, 300, 400), 305]
-    probabilities = softmax(
-        rng.normal(size=(401, 300)) + 3 * (labels[:, None] == np.arange(300)), axis=1
-    )
+    probabilities = softmax(rng.normal(size=(401, 300)) + 3 * (labels[:, None] == np.arange(300)), axis=1)
     predicted, every = probabilities.argmax(1), np.pad(probabilities, ((0, 0), (0, 6)))
 
     found = score(labels, probabilities, 0.5)
 
-    for name, metric in (
-        ("auroc", reference.roc_auc_score),
-        ("aupr", reference.average_precision_score),
-    ):
-        assert found[name] == pytest.approx(
-            np.mean([metric(labels == k, every[:, k]) for k in set(labels)])
-        )
-    expected = reference.precision_recall_fscore_support(
-        labels, predicted, average="macro", zero_division=0
-    )
+    for name, metric in (("auroc", reference.roc_auc_score), ("aupr", reference.average_precision_score)):
+        assert found[name] == pytest.approx(np.mean([metric(labels == k, every[:, k]) for k in set(labels)]))
+    expected = reference.precision_recall_fscore_support(labels, predicted, average="macro", zero_division=0)
     assert list(macro_scores(labels, predicted).values()) == pytest.approx(expected[:3])
-    assert found["brier"] == pytest.approx(
-        reference.brier_score_loss(labels, every, labels=range(306))
-    )
+    assert found["brier"] == pytest.approx(reference.brier_score_loss(labels, every, labels=range(306)))
 
 
 @given(st.integers(0, 10**6))
@@ -64,9 +53,7 @@ def test_the_threshold_has_the_best_macro_f1(seed):
     def f1(threshold):
         return reference.f1_score(labels, probabilities[:, 1] >= threshold, average="macro")
 
-    assert f1(choose_threshold(labels, probabilities)) == pytest.approx(
-        max(map(f1, np.arange(0.05, 1, 0.1)))
-    )
+    assert f1(choose_threshold(labels, probabilities)) == pytest.approx(max(map(f1, np.arange(0.05, 1, 0.1))))
 
 
 @pytest.mark.parametrize(("classes", "shift"), [(2, 1.5), (4, 0)])
@@ -75,6 +62,4 @@ def test_calibration_undoes_overconfidence(classes, shift):
     true = rng.normal(size=(20_000, classes))
     labels = (true + rng.gumbel(size=true.shape)).argmax(1)
     logits = 4 * (true - shift * (np.arange(classes) == 1))
-    np.testing.assert_allclose(
-        Calibration.fit(logits, labels).probabilities(logits), softmax(true, axis=1), atol=0.03
-    )
+    np.testing.assert_allclose(Calibration.fit(logits, labels).probabilities(logits), softmax(true, axis=1), atol=0.03)

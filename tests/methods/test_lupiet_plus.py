@@ -28,17 +28,13 @@ def test_folds_keep_patients_together_and_hold_each_case_out_once():
     whole = job()
     held_out = [np.setdiff1d(whole.rows, job(fold=(fold, 4)).rows) for fold in range(4)]
     assert sorted(np.concatenate(held_out)) == whole.rows.tolist()
-    assert sum(len(set(whole.task.people[rows])) for rows in held_out) == len(
-        set(whole.task.people[whole.rows])
-    )
+    assert sum(len(set(whole.task.people[rows])) for rows in held_out) == len(set(whole.task.people[whole.rows]))
 
 
 def test_a_patients_own_labels_never_reach_their_soft_labels():
     original = task()
     own = original.people == original.people[60]
-    flipped = replace(
-        original, key="flipped", labels=np.where(own, 1 - original.labels, original.labels)
-    )
+    flipped = replace(original, key="flipped", labels=np.where(own, 1 - original.labels, original.labels))
 
     (rows, before), (_, after) = (soft_labels(t, alpha=1, tau=1) for t in (original, flipped))
 
@@ -48,20 +44,13 @@ def test_a_patients_own_labels_never_reach_their_soft_labels():
 
 def test_unlabelled_cases_take_the_teachers_word_and_labelled_ones_a_mix():
     whole = task(classes=3)
-    rows = dict(whole.rows) | {
-        "train": whole.rows["train"][:60],
-        "unlabelled": whole.rows["train"][60:],
-    }
-    partly = replace(
-        whole, key="partly", rows=rows, labels=np.where(np.arange(131) < 108, whole.labels, -1)
-    )
+    rows = dict(whole.rows) | {"train": whole.rows["train"][:60], "unlabelled": whole.rows["train"][60:]}
+    partly = replace(whole, key="partly", rows=rows, labels=np.where(np.arange(131) < 108, whole.labels, -1))
 
     (chosen, pure), (_, mixed) = (soft_labels(partly, alpha=alpha, tau=1) for alpha in (1, 0.6))
 
     assert np.mean(pure.argmax(axis=1)[60:] == whole.labels[chosen[60:]]) > 0.8
-    np.testing.assert_allclose(
-        mixed[:60], 0.6 * pure[:60] + 0.4 * np.eye(3)[whole.labels[chosen[:60]]], atol=1e-6
-    )
+    np.testing.assert_allclose(mixed[:60], 0.6 * pure[:60] + 0.4 * np.eye(3)[whole.labels[chosen[:60]]], atol=1e-6)
     np.testing.assert_allclose(mixed[60:], pure[60:])
     assert len(soft_labels(partly, unlabelled=False)[0]) == 60
 
@@ -69,16 +58,17 @@ def test_unlabelled_cases_take_the_teachers_word_and_labelled_ones_a_mix():
 @pytest.mark.parametrize("teachers", [["linear"], ["linear", "model"]])
 def test_the_control_differs_only_in_its_teachers_window(teachers):
     plan = Plan(
-        task=task(), model=job().model, training=job().training, distillation=Distillation(),
-        plus=PlusSettings(teachers=teachers), window=parse_window("6h"), privileged=(parse_window("24h"),),
-    )  # fmt: skip
+        task=task(),
+        model=job().model,
+        training=job().training,
+        distillation=Distillation(),
+        plus=PlusSettings(teachers=teachers),
+        window=parse_window("6h"),
+        privileged=(parse_window("24h"),),
+    )
     arm, control, *_ = METHODS["lupiet_plus"](plan)
 
     assert arm.control == control.name
-    assert (arm.job.lesson, arm.job.model, arm.job.window) == (
-        control.job.lesson,
-        control.job.model,
-        "6h",
-    )
+    assert (arm.job.lesson, arm.job.model, arm.job.window) == (control.job.lesson, control.job.model, "6h")
     assert [{t.window for t in a.job.teachers} for a in (arm, control)] == [{"12h", "24h"}, {"6h"}]
     assert len({(t.model, t.fold) for t in control.job.teachers}) == 5 * len(teachers)

@@ -42,9 +42,7 @@ def test_the_dan_averages_the_set_of_a_cases_words():
     pooled = network.score(sequences_of([[3, 7, 7, 7, 3], [7]]), layer="pool")
 
     table = network.embedding.weight.detach()
-    np.testing.assert_allclose(
-        pooled, torch.stack([(table[3] + table[7]) / 2, table[7]]), atol=1e-6
-    )
+    np.testing.assert_allclose(pooled, torch.stack([(table[3] + table[7]) / 2, table[7]]), atol=1e-6)
 
 
 def test_the_dan_counts_all_unmet_words_as_one():

@@ -19,21 +19,15 @@ CASES = [case % 6 + 1 for case in random_cases([25] * 60)]
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_linear_model_is_scikit_learns_tf_idf_and_logistic_regression(classes):
     labels = np.array([np.sum(case == 1) % classes for case in CASES])
-    features = TfidfVectorizer(
-        token_pattern=r"\d+", ngram_range=(1, 2), sublinear_tf=True
-    ).fit_transform(" ".join(map(str, case)) for case in CASES)
-    expected = (
-        LogisticRegression(C=10, tol=1e-8, max_iter=1000)
-        .fit(features, labels)
-        .predict_proba(features)
+    features = TfidfVectorizer(token_pattern=r"\d+", ngram_range=(1, 2), sublinear_tf=True).fit_transform(
+        " ".join(map(str, case)) for case in CASES
     )
+    expected = LogisticRegression(C=10, tol=1e-8, max_iter=1000).fit(features, labels).predict_proba(features)
 
     network = Linear(c=10).build(WORDS, classes)
     list(network.path(sequences_of(CASES), np.arange(60), np.eye(classes)[labels], np.ones(60)))
 
-    np.testing.assert_allclose(
-        softmax(network.score(sequences_of(CASES)), axis=1), expected, atol=2e-3
-    )
+    np.testing.assert_allclose(softmax(network.score(sequences_of(CASES)), axis=1), expected, atol=2e-3)
 
 
 def test_a_pair_of_words_is_kept_only_if_three_people_share_it():
@@ -46,13 +40,9 @@ def test_the_svm_on_inner_products_is_a_linear_svm_on_scaled_blocks():
     rng, training = np.random.default_rng(0), np.arange(40)
     parts = [1000 * rng.normal(size=(60, 5)) + 7, rng.normal(size=(60, 30)) / 1000]
     labels = (parts[0][:, 0] / 1000 + 1000 * parts[1][:, 0] > 0.8).astype(int)
-    scaled = np.hstack(
-        [(p - p[training].mean(0)) / np.sqrt(p[training].var(0).sum()) for p in parts]
-    )
+    scaled = np.hstack([(p - p[training].mean(0)) / np.sqrt(p[training].var(0).sum()) for p in parts])
     expected = (
-        SVC(C=3, kernel="linear", class_weight="balanced")
-        .fit(scaled[:40], labels[:40])
-        .decision_function(scaled)
+        SVC(C=3, kernel="linear", class_weight="balanced").fit(scaled[:40], labels[:40]).decision_function(scaled)
     )
 
     blocks = [Block.of(part, training) for part in parts]
@@ -63,18 +53,13 @@ def test_the_svm_on_inner_products_is_a_linear_svm_on_scaled_blocks():
     assert np.corrcoef(scores[:, 1], expected)[0, 1] > 0.9999
     raw = [block.weights(training, machine.duals) for block in blocks]
     np.testing.assert_allclose(
-        sum(p @ w + b for p, (w, b) in zip(parts, raw, strict=True)) + machine.bias,
-        scores,
-        atol=1e-6,
+        sum(p @ w + b for p, (w, b) in zip(parts, raw, strict=True)) + machine.bias, scores, atol=1e-6
     )
 
 
 def test_the_lstm_is_read_at_each_cases_last_real_step():
     torch.manual_seed(0)
-    network, table = (
-        DocumentLSTM(encoder="any", hidden=5, layers=2).build(4, 2).eval(),
-        torch.randn(9, 4),
-    )
+    network, table = (DocumentLSTM(encoder="any", hidden=5, layers=2).build(4, 2).eval(), torch.randn(9, 4))
 
     found = network.score(Sequences.end_to_end(np.arange(1, 9), table.numpy(), np.array([1, 5, 2])))
 

@@ -37,10 +37,7 @@ def test_outputs_and_gradients_equal_a_padded_masked_network(lengths, kernel_siz
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
     assert_same_gradients(ours, found, plain, expected)
     torch.testing.assert_close(
-        ours.eval()(Batch.of(sequences_of(cases))),
-        plain.eval()(*padded(cases)),
-        atol=1e-4,
-        rtol=1e-4,
+        ours.eval()(Batch.of(sequences_of(cases))), plain.eval()(*padded(cases)), atol=1e-4, rtol=1e-4
     )
 
 

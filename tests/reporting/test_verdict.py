@@ -19,9 +19,7 @@ def test_with_no_true_gain_one_is_claimed_at_most_5_percent_of_the_time(settings
 def test_a_true_gain_is_found_and_one_that_self_distillation_shares_is_not_credited():
     assert verdict(gains={"lupiet": 1}).headline().startswith("Later text helped.")
     shared = verdict(gains={"lupiet": 1, "self_distillation": 1})
-    assert shared.headline().startswith(
-        "A gain over the baseline, but no detectable gain that is due to later text."
-    )
+    assert shared.headline().startswith("A gain over the baseline, but no detectable gain that is due to later text.")
     assert verdict().headline().startswith("No detectable gain")
 
 

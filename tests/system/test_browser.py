@@ -11,9 +11,7 @@ from lupiet_mlflow.tracking.views import links
 from tests.cohorts import artifact, cohort, write_study
 from tests.processes import LUPIET, free_port, listening
 
-CHROMIUM = (
-    shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-)
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed.")
 HOSTILE = "<img src=x onerror=document.title='run'>"
 expect.set_options(timeout=40_000)
@@ -26,9 +24,7 @@ def ui(workplace, tmp_path_factory):
     with workplace(folder) as client:
         tables = cohort(classes=(HOSTILE, "well"))
         outcome = lupiet.study(
-            write_study(
-                folder, tables, methods=["baseline", "lupiet"], search={"distillation_trials": 3}
-            )
+            write_study(folder, tables, methods=["baseline", "lupiet"], search={"distillation_trials": 3})
         )
         with listening(port, *LUPIET, "ui", "--port", port) as address:
             yield links(reported_run(client, None), address) | {
@@ -41,10 +37,7 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
         page = browser.new_page(viewport={"width": 2200, "height": 1000})
-        page.route(
-            lambda url: not url.startswith(("http://127.0.0.1", "file:", "blob:")),
-            lambda route: route.abort(),
-        )
+        page.route(lambda url: not url.startswith(("http://127.0.0.1", "file:", "blob:")), lambda route: route.abort())
         yield page
         browser.close()
 
@@ -81,4 +74,4 @@ def test_each_saved_view_shows_its_runs(ui, page, view, shown, charts):
     if charts:
         expect(page.locator(".js-plotly-plot").nth(charts - 1)).to_be_visible()
     else:
-        expect(page.get_by_role("columnheader", name="test/auroc_ensemble")).to_be_visible()
+        expect(page.get_by_role("columnheader", name="test/auroc_ensemble").first).to_be_visible()

@@ -20,29 +20,20 @@ from tests.processes import LUPIET, MLFLOW, run
 
 def mlflow_run(*arguments):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    return run(
-        *MLFLOW, "run", ROOT, "--env-manager", "local", *arguments, env=os.environ | {"PATH": path}
-    )
+    return run(*MLFLOW, "run", ROOT, "--env-manager", "local", *arguments, env=os.environ | {"PATH": path})
 
 
 def test_mlflow_run_makes_its_own_run_the_study(client, tmp_path):
     write_study(tmp_path)
 
     done = mlflow_run(
-        "--experiment-name",
-        "mine",
-        "-P",
-        "config=study.yaml",
-        "-P",
-        "set=seeds=2 window=2 docs privileged=all",
+        "--experiment-name", "mine", "-P", "config=study.yaml", "-P", "set=seeds=2 window=2 docs privileged=all"
     )
 
     assert done.returncode == 0, done.stderr
     (study,) = runs(client, "study")
     assert (study.info.status, study.data.tags["mlflow.project.entryPoint"]) == ("FINISHED", "main")
-    assert {run.info.experiment_id for run in runs(client)} == {
-        client.get_experiment_by_name("mine").experiment_id
-    }
+    assert {run.info.experiment_id for run in runs(client)} == {client.get_experiment_by_name("mine").experiment_id}
     assert [seed.data.tags["lupiet.window"] for seed in runs(client, "seed")] == ["2 docs"] * 2
     assert "mlflow ui --backend-store-uri" in done.stderr
     assert not (ROOT / "mlruns" / study.info.experiment_id / study.info.run_id).exists()
@@ -64,20 +55,14 @@ def test_two_studies_at_once_on_a_new_store_and_one_of_them_twice(tmp_path, monk
     config = write_study(tmp_path, seeds=2)
     started = [
         subprocess.Popen(
-            [*LUPIET, "study", config, "--set", f"name={name}", "--json"],
-            cwd=tmp_path,
-            stdout=subprocess.PIPE,
+            [*LUPIET, "study", config, "--set", f"name={name}", "--json"], cwd=tmp_path, stdout=subprocess.PIPE
         )
         for name in ("one", "two", "one")
     ]
 
     outcomes = [json.loads(process.communicate()[0]) for process in started]
 
-    assert [outcome["model_uri"] for outcome in outcomes] == [
-        "models:/one/1",
-        "models:/two/1",
-        "models:/one/1",
-    ]
+    assert [outcome["model_uri"] for outcome in outcomes] == ["models:/one/1", "models:/two/1", "models:/one/1"]
     assert sum(outcome["trainings"] for outcome in outcomes) == 2
     assert len({json.dumps(outcome["metrics"]) for outcome in outcomes}) == 1
 
@@ -98,24 +83,16 @@ def test_each_entry_point_parses_as_its_subcommand_and_calls_its_function(name, 
 
     signature, calls = inspect.signature(getattr(lupiet_mlflow, name)), []
     monkeypatch.setattr(
-        lupiet_mlflow,
-        name,
-        lambda **given: calls.append(signature.bind(**given).arguments),
-        raising=False,
+        lupiet_mlflow, name, lambda **given: calls.append(signature.bind(**given).arguments), raising=False
     )
     entry = ENTRY_POINTS[name]
-    values = {
-        key: "/7" if isinstance(spec, str) else spec["default"]
-        for key, spec in entry["parameters"].items()
-    }
+    values = {key: "/7" if isinstance(spec, str) else spec["default"] for key, spec in entry["parameters"].items()}
     values |= {"dry_run": "True"}
     python, flag, module, *arguments = shlex.split(
         entry["command"].format(**{k: shlex.quote(v) for k, v in values.items()})
     )
 
-    typer.main.get_command(app).main(
-        [name, *filter(None, map(_argument, arguments))], standalone_mode=False
-    )
+    typer.main.get_command(app).main([name, *filter(None, map(_argument, arguments))], standalone_mode=False)
 
     assert (python, flag, module) == ("python", "-m", f"entrypoints.{name}")
     assert f'forward("{name}")' in (ROOT / f"entrypoints/{name}.py").read_text()

@@ -28,28 +28,15 @@ def blocks(text, language):
 
 def follow(heading):
     """Runs a section of the tutorial. Each config is written where the page shows it, and made quick."""
-    section = next(
-        part
-        for part in (ROOT / "docs/tutorial.md").read_text().split("\n## ")
-        if part.startswith(heading)
-    )
+    section = next(part for part in (ROOT / "docs/tutorial.md").read_text().split("\n## ") if part.startswith(heading))
     for language, block in re.findall(r"```(sh|yaml)\n(.*?)```", section, re.S):
         if language == "yaml":
             config = yaml.safe_load(block)
-            quick = QUICK[
-                "study"
-                if "window" in config
-                else "phenotype"
-                if "encoder" in config
-                else "pretrain"
-            ]
+            quick = QUICK["study" if "window" in config else "phenotype" if "encoder" in config else "pretrain"]
             Path(block.split()[1]).write_text(yaml.safe_dump(config | quick))
         else:
             for line in block.splitlines():
-                assert (
-                    CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False).exit_code
-                    == 0
-                ), line
+                assert CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False).exit_code == 0, line
 
 
 def test_from_an_export_to_a_champion_and_the_same_from_python(client):

@@ -20,8 +20,7 @@ from tests.processes import run
 
 def test_conda_yaml_has_the_packages_requirements_at_the_tested_versions():
     needed = [
-        Requirement(line)
-        for line in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+        Requirement(line) for line in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     ]
     pins = dict(re.findall(r"^([\w-]+)==(.+)$", (ROOT / "constraints.txt").read_text(), re.M))
 
@@ -32,32 +31,20 @@ def test_conda_yaml_has_the_packages_requirements_at_the_tested_versions():
 
 
 @pytest.mark.parametrize(
-    "path",
-    sorted(ROOT.glob("examples/**/*.yaml")),
-    ids=lambda path: f"{path.parent.name}/{path.name}",
+    "path", sorted(ROOT.glob("examples/**/*.yaml")), ids=lambda path: f"{path.parent.name}/{path.name}"
 )
 def test_every_example_loads_and_fits_the_editors_schema(path):
     import jsonschema
 
     raw = read_config(path)
-    kind = (
-        StudyConfig
-        if "window" in raw.values
-        else PhenotypeConfig
-        if "encoder" in raw.values
-        else PretrainConfig
-    )
+    kind = StudyConfig if "window" in raw.values else PhenotypeConfig if "encoder" in raw.values else PretrainConfig
     assert raw.checked(kind).name == raw.values["name"]
     # Editors read YAML 1.2, in which 1e-4 is a number.
-    jsonschema.validate(
-        yaml.safe_load(re.sub(r"\b(\d)e-", r"\1.0e-", path.read_text())), kind.model_json_schema()
-    )
+    jsonschema.validate(yaml.safe_load(re.sub(r"\b(\d)e-", r"\1.0e-", path.read_text())), kind.model_json_schema())
 
 
 def test_the_config_reference_is_up_to_date():
-    for path, text in runpy.run_path(str(ROOT / "scripts/generate_reference.py"))[
-        "files"
-    ]().items():
+    for path, text in runpy.run_path(str(ROOT / "scripts/generate_reference.py"))["files"]().items():
         assert path.read_text(encoding="utf-8") == text, "Run scripts/generate_reference.py."
 
 
@@ -71,21 +58,7 @@ def test_every_link_in_the_docs_leads_to_a_file():
 
 
 def test_the_wheel_holds_the_dashboards_and_nothing_beside_the_package(tmp_path):
-    run(
-        sys.executable,
-        "-m",
-        "hatchling",
-        "build",
-        "-t",
-        "wheel",
-        "-d",
-        tmp_path,
-        cwd=ROOT,
-        check=True,
-    )
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT, check=True)
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
-    assert {
-        "lupiet_mlflow/dashboards/report.html",
-        "lupiet_mlflow/dashboards/views/arms.yaml",
-    } <= set(names)
+    assert {"lupiet_mlflow/dashboards/report.html", "lupiet_mlflow/dashboards/views/arms.yaml"} <= set(names)
     assert all(name.startswith("lupiet_mlflow") for name in names)

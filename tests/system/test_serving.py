@@ -34,11 +34,7 @@ def post(served, rows, **body):
 
 
 def zoned(column):
-    times = (
-        pl.Series(ROWS[column])
-        .str.to_datetime(time_zone="UTC")
-        .dt.convert_time_zone("Asia/Kolkata")
-    )
+    times = pl.Series(ROWS[column]).str.to_datetime(time_zone="UTC").dt.convert_time_zone("Asia/Kolkata")
     return times.dt.strftime("%FT%T%:z").to_list()
 
 
@@ -48,9 +44,7 @@ def zoned(column):
         lambda served: post(served, ROWS),
         lambda served: post(served, ROWS.assign(case_id=[1] * 4 + [2] * 4, unused="x")),
         lambda served: post(served, ROWS.assign(time=zoned("time"), start=zoned("start"))),
-        lambda served: requests.post(
-            served[0], ROWS.to_csv(index=False), headers={"Content-Type": "text/csv"}
-        ),
+        lambda served: requests.post(served[0], ROWS.to_csv(index=False), headers={"Content-Type": "text/csv"}),
     ],
     ids=["json", "numeric ids", "zoned times", "csv"],
 )
@@ -60,9 +54,7 @@ def test_each_form_of_a_request_gets_the_same_answer(served, send):
 
 
 def test_an_empty_window_is_null_with_a_reason(served):
-    empty, scored = post(served, ROWS[2:], params={"as_of": "2030-01-14 21:00"}).json()[
-        "predictions"
-    ]
+    empty, scored = post(served, ROWS[2:], params={"as_of": "2030-01-14 21:00"}).json()["predictions"]
     assert empty == {
         "case_id": "007",
         "prediction": None,

@@ -20,9 +20,7 @@ STORED = ROOT / "tests/fixtures/format1"
 
 @pytest.mark.parametrize("model", ["multirescnn", "linear", "phenotype", "phenotype/encoder"])
 def test_a_model_gives_the_answers_that_it_gave(model):
-    found = pl.concat(
-        load_predictor(STORED / model).predict(open_table(STORED / "request.csv", ["text"]))
-    )
+    found = pl.concat(load_predictor(STORED / model).predict(open_table(STORED / "request.csv", ["text"])))
     expected = pl.read_csv(STORED / f"{model.replace('/', '-')}.csv").select(pl.selectors.float())
     assert found.select(expected.columns).to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-5)
 

@@ -16,9 +16,7 @@ from mlflow import MlflowClient
 from tests.cohorts import cohort, runs, write_study
 from tests.processes import LUPIET, MLFLOW, free_port, listening, run
 
-INITDB = shutil.which("initdb") or max(
-    Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
-)
+INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
 pytestmark = pytest.mark.skipif(not INITDB, reason="PostgreSQL is not installed.")
 LOGIN, DATABASE = "login-secret-4c1f9a", "database-secret-7e2b"
 OUTAGE_SECONDS = float(os.environ.get("LUPIET_TEST_OUTAGE", "0"))
@@ -35,54 +33,20 @@ def postgresql():
         if owner:
             shutil.chown(folder, "postgres")
         options = owner | {"cwd": folder}
-        run(
-            INITDB,
-            "-D",
-            "data",
-            "-U",
-            "team",
-            "--auth",
-            "trust",
-            "--no-sync",
-            "-E",
-            "UTF8",
-            check=True,
-            **options,
-        )
+        run(INITDB, "-D", "data", "-U", "team", "--auth", "trust", "--no-sync", "-E", "UTF8", check=True, **options)
         with listening(
-            port,
-            tools / "postgres",
-            "-D",
-            "data",
-            "-p",
-            port,
-            "-h",
-            "127.0.0.1",
-            "-k",
-            folder,
-            "-F",
-            **options,
+            port, tools / "postgres", "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", folder, "-F", **options
         ):
             for name in ("mlflow", "auth", "optuna"):
-                while run(
-                    tools / "createdb", "-h", "127.0.0.1", "-p", port, "-U", "team", name
-                ).returncode:
+                while run(tools / "createdb", "-h", "127.0.0.1", "-p", port, "-U", "team", name).returncode:
                     time.sleep(0.2)
             yield f"postgresql+psycopg2://team:{DATABASE}@127.0.0.1:{port}"
 
 
-def test_a_study_outlives_an_outage_and_is_promoted_with_no_password_anywhere(
-    tmp_path, monkeypatch
-):
+def test_a_study_outlives_an_outage_and_is_promoted_with_no_password_anywhere(tmp_path, monkeypatch):
     port, config = (
         free_port(),
-        write_study(
-            tmp_path,
-            cohort(400),
-            methods=["linear", "lupiet"],
-            seeds=2,
-            search={"distillation_trials": 2},
-        ),
+        write_study(tmp_path, cohort(400), methods=["linear", "lupiet"], seeds=2, search={"distillation_trials": 2}),
     )
     with postgresql() as database, ExitStack() as server:
         settings = {
@@ -91,9 +55,7 @@ def test_a_study_outlives_an_outage_and_is_promoted_with_no_password_anywhere(
             "admin_username": "admin",
             "admin_password": LOGIN,
         }
-        (tmp_path / "auth.ini").write_text(
-            "\n".join(["[mlflow]", *(f"{k} = {v}" for k, v in settings.items())])
-        )
+        (tmp_path / "auth.ini").write_text("\n".join(["[mlflow]", *(f"{k} = {v}" for k, v in settings.items())]))
         environment = os.environ | {
             "MLFLOW_AUTH_CONFIG_PATH": str(tmp_path / "auth.ini"),
             "MLFLOW_FLASK_SERVER_SECRET_KEY": "a key for this test",
@@ -119,10 +81,7 @@ def test_a_study_outlives_an_outage_and_is_promoted_with_no_password_anywhere(
         monkeypatch.setenv("MLFLOW_TRACKING_URI", start().replace("//", f"//admin:{LOGIN}@"))
         monkeypatch.setenv("LUPIET_OPTUNA_STORAGE", f"{database}/optuna")
         study = subprocess.Popen(
-            [*LUPIET, "study", config, "--json"],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
+            [*LUPIET, "study", config, "--json"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
         printed = ""
         while "teacher-3d seed 0" not in printed and study.poll() is None:
@@ -139,25 +98,16 @@ def test_a_study_outlives_an_outage_and_is_promoted_with_no_password_anywhere(
         assert json.loads(outcome)["trainings"] == 6
         assert {r.info.status for r in runs(client)} == {"FINISHED"}
         assert [
-            len(client.get_metric_history(s.info.run_id, "train/loss"))
-            for s in runs(client, "seed", method="teacher")
+            len(client.get_metric_history(s.info.run_id, "train/loss")) for s in runs(client, "seed", method="teacher")
         ] == [4, 4]
         assert client.get_model_version_by_alias("icu", "champion").version == "1"
-        assert [
-            summary.n_trials for summary in optuna.get_all_study_summaries(f"{database}/optuna")
-        ] == [2]
+        assert [summary.n_trials for summary in optuna.get_all_study_summaries(f"{database}/optuna")] == [2]
 
-        monkeypatch.setenv(
-            "MLFLOW_TRACKING_URI", os.environ["MLFLOW_TRACKING_URI"].replace("admin:", "nobody:")
-        )
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", os.environ["MLFLOW_TRACKING_URI"].replace("admin:", "nobody:"))
         refused = run(*LUPIET, "prepare", config)
         assert refused.stderr.startswith("Error: The MLflow store at http://nobody:***@")
 
-        files = [
-            path.read_bytes().decode("latin-1")
-            for path in (tmp_path / "artifacts").rglob("*")
-            if path.is_file()
-        ]
+        files = [path.read_bytes().decode("latin-1") for path in (tmp_path / "artifacts").rglob("*") if path.is_file()]
         for text in (
             printed,
             rest,

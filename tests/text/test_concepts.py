@@ -14,13 +14,8 @@ TERMS = [
     ("C04", "fever", "O"),
     ("C05", "pain", "N"),
 ]
-RRF = "".join(
-    f"{cui}|ENG|P|L1|PF|S1|Y|A1||||SRC|PT|1|{term}|0|{suppressed}||\n"
-    for cui, term, suppressed in TERMS
-)
-TABLE = "cui;term\n" + "".join(
-    f"{cui};{term}\n" for cui, term, suppressed in TERMS if suppressed == "N"
-)
+RRF = "".join(f"{cui}|ENG|P|L1|PF|S1|Y|A1||||SRC|PT|1|{term}|0|{suppressed}||\n" for cui, term, suppressed in TERMS)
+TABLE = "cui;term\n" + "".join(f"{cui};{term}\n" for cui, term, suppressed in TERMS if suppressed == "N")
 
 
 @pytest.mark.parametrize(("name", "content"), [("MRCONSO.RRF", RRF), ("terms.csv", TABLE)])
@@ -30,11 +25,7 @@ def test_a_dictionary_matches_whole_words_in_any_case(tmp_path, name, content):
 
     found = dictionary.concepts(pl.Series(["CHEST-pain, fever", "painful chest", "pain pain"]))
 
-    assert [sorted(text.split()) for text in found] == [
-        ["c01", "c02", "c05"],
-        [],
-        ["c02", "c02", "c05", "c05"],
-    ]
+    assert [sorted(text.split()) for text in found] == [["c01", "c02", "c05"], [], ["c02", "c02", "c05", "c05"]]
 
 
 XMI = """<xmi:XMI xmlns:xmi="http://www.omg.org/XMI" xmlns:textsem="http:///textsem.ecore" xmlns:refsem="http:///refsem.ecore">

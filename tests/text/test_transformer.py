@@ -19,9 +19,7 @@ def padded_states(folder, texts):
     batch = AutoTokenizer.from_pretrained(folder)(
         texts, padding=True, truncation=True, max_length=16, return_tensors="pt"
     )
-    return AutoModel.from_pretrained(folder)(**batch).last_hidden_state, batch["attention_mask"][
-        ..., None
-    ]
+    return AutoModel.from_pretrained(folder)(**batch).last_hidden_state, batch["attention_mask"][..., None]
 
 
 def test_cls_vectors_equal_a_padded_loops_and_long_documents_are_cut_or_covered(tiny_transformer):
@@ -52,11 +50,7 @@ def test_each_document_is_embedded_once_across_windows_and_datasets(tiny_transfo
         data = prepared_tables(tmp_path, *cohort(cases))
         return data, embed_documents(data, parse_window(window), encoder, lambda _: None)
 
-    assert [embed(*asked)[1].embedded for asked in ((12, "24h"), (12, "all"), (12, "48h"))] == [
-        24,
-        24,
-        0,
-    ]
+    assert [embed(*asked)[1].embedded for asked in ((12, "24h"), (12, "all"), (12, "48h"))] == [24, 24, 0]
     data, found = embed(14, "all")
     assert found.embedded == 8
     texts = [text for batch in data.texts() for text in batch]

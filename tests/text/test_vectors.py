@@ -9,17 +9,9 @@ from lupiet_mlflow.text.vectors import read_vectors
 from lupiet_mlflow.text.vocabulary import UNKNOWN, Vocabulary
 
 VOCABULARY = Vocabulary((UNKNOWN, "fever", "aspirin", "at", "missing"))
-ENTRIES = [
-    ("Fever", [9, 9]),
-    ("fever", [1, 2]),
-    ("Aspirin", [3, 4]),
-    ("ASPIRIN", [9, 9]),
-    ("at", [5, 6.5]),
-]
+ENTRIES = [("Fever", [9, 9]), ("fever", [1, 2]), ("Aspirin", [3, 4]), ("ASPIRIN", [9, 9]), ("at", [5, 6.5])]
 GLOVE = "".join(f"{word} {x} {y}\n" for word, (x, y) in ENTRIES).encode()
-BINARY = b"5 2\n" + b"".join(
-    f"{word} ".encode() + np.array(v, "<f4").tobytes() + b"\n" for word, v in ENTRIES
-)
+BINARY = b"5 2\n" + b"".join(f"{word} ".encode() + np.array(v, "<f4").tobytes() + b"\n" for word, v in ENTRIES)
 
 
 @pytest.mark.parametrize(
@@ -34,9 +26,7 @@ BINARY = b"5 2\n" + b"".join(
 def test_each_format_gives_the_vocabularys_rows(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     vectors = read_vectors(tmp_path / name, VOCABULARY)
-    np.testing.assert_array_equal(
-        vectors.table, [[np.nan] * 2, [1, 2], [3, 4], [5, 6.5], [np.nan] * 2]
-    )
+    np.testing.assert_array_equal(vectors.table, [[np.nan] * 2, [1, 2], [3, 4], [5, 6.5], [np.nan] * 2])
     assert vectors.coverage == 0.75
 
 
@@ -58,9 +48,7 @@ def test_a_bad_file_is_refused(tmp_path, name, content, message):
 
 def test_memory_does_not_grow_with_the_file(tmp_path):
     numbers = " 0.123456" * 100
-    (path := tmp_path / "large.txt").write_text(
-        "".join(f"{word}{numbers}\n" for word in ["fever", *range(30_000)])
-    )
+    (path := tmp_path / "large.txt").write_text("".join(f"{word}{numbers}\n" for word in ["fever", *range(30_000)]))
     tracemalloc.start()
     read_vectors(path, VOCABULARY)
     peak = tracemalloc.get_traced_memory()[1]

@@ -16,17 +16,13 @@ from tests.cohorts import cohort, prepared_tables, texts_by_case
 
 def spelt(texts):
     words = split_words(pl.Series(texts, dtype=pl.String))
-    return [
-        [words.distinct[i] for i in ids] for ids in np.split(words.ids, words.lengths.cumsum()[:-1])
-    ]
+    return [[words.distinct[i] for i in ids] for ids in np.split(words.ids, words.lengths.cumsum()[:-1])]
 
 
 @settings(max_examples=100)
 @given(st.lists(st.text("abAB19 \n\t.,-_?!é\xa0", max_size=30), min_size=1, max_size=5))
 def test_words_are_those_of_a_plain_regular_expression(texts):
-    assert spelt(texts) == [
-        [*re.findall(r"[^\W_]+|[?!]", text.lower()), END_OF_DOCUMENT] for text in texts
-    ]
+    assert spelt(texts) == [[*re.findall(r"[^\W_]+|[?!]", text.lower()), END_OF_DOCUMENT] for text in texts]
 
 
 def test_other_scripts():
@@ -50,21 +46,13 @@ def test_the_vocabulary_has_only_words_that_several_training_patients_share(tmp_
     notes, stays = cohort(48)
     # Rows 0 to 95 are held out, and each training patient after them has eight rows.
     row = pl.int_range(pl.len())
-    planted = {
-        "heldout": row < 96,
-        "twopeople": row.is_between(96, 111),
-        "threepeople": row.is_between(99, 115),
-    }
+    planted = {"heldout": row < 96, "twopeople": row.is_between(96, 111), "threepeople": row.is_between(99, 115)}
     extra = [pl.when(rows).then(pl.lit(word)) for word, rows in planted.items()]
     data = prepared_tables(
-        tmp_path,
-        notes.with_columns(text=pl.concat_str("text", *extra, separator=" ", ignore_nulls=True)),
-        stays,
+        tmp_path, notes.with_columns(text=pl.concat_str("text", *extra, separator=" ", ignore_nulls=True)), stays
     )
 
-    words = fit_vocabulary(
-        tokenise(data), own_partition(data).rows["train"], VocabularySettings()
-    ).words
+    words = fit_vocabulary(tokenise(data), own_partition(data).rows["train"], VocabularySettings()).words
 
     assert set(words) & {*planted, "quackenbush"} == {"threepeople"}
 

@@ -33,9 +33,7 @@ def test_training_stops_early_and_keeps_the_best_epoch():
     assert one.task.validate(result.logits(one.task.rows["validation"]))["auroc"] == max(scores)
 
 
-def test_an_interrupted_training_goes_on_from_its_last_epoch_to_the_same_weights(
-    tmp_path, monkeypatch
-):
+def test_an_interrupted_training_goes_on_from_its_last_epoch_to_the_same_weights(tmp_path, monkeypatch):
     whole = trained(job()).digest
     monkeypatch.setenv("LUPIET_CACHE", str(tmp_path / "elsewhere"))
     monkeypatch.setattr(fitting, "CHECKPOINT_SECONDS", 0)
@@ -55,9 +53,7 @@ def test_an_interrupted_training_goes_on_from_its_last_epoch_to_the_same_weights
 
 def test_a_teacher_is_trained_and_scored_once_for_all_its_students(monkeypatch):
     scored, score = [], Network.score
-    monkeypatch.setattr(
-        Network, "score", lambda self, cases: scored.append(len(cases)) or score(self, cases)
-    )
+    monkeypatch.setattr(Network, "score", lambda self, cases: scored.append(len(cases)) or score(self, cases))
     executor = Executor()
 
     for tau in (1, 2, 3):
@@ -95,9 +91,7 @@ def test_transfer_starts_from_its_teachers_weights():
 def test_mixed_training_has_every_window_of_each_case_under_its_label():
     mixed = job(also_windows=("middle", "late"))
     sequences, examples = examples_of(mixed)
-    assert sequences.lengths[len(mixed.rows) :].tolist() == [9] * len(mixed.rows) + [12] * len(
-        mixed.rows
-    )
+    assert sequences.lengths[len(mixed.rows) :].tolist() == [9] * len(mixed.rows) + [12] * len(mixed.rows)
     assert examples.targets[0].tolist() == 3 * mixed.task.labels[mixed.rows].tolist()
 
 

@@ -26,15 +26,10 @@ def student():
 def outcome(executor):
     """The weights of three seeds, and what a pruned search found."""
     seeds = [student().throughout(seed=seed) for seed in range(3)]
-    search = Search(
-        student(), "distillation", SearchSettings(distillation_trials=6, grace_epochs=1)
-    )
+    search = Search(student(), "distillation", SearchSettings(distillation_trials=6, grace_epochs=1))
     with executor:
         executor.submit(seeds)
-        trials = [
-            (trial.point, trial.state, trial.value)
-            for trial in search.run(executor, lambda _: None)
-        ]
+        trials = [(trial.point, trial.state, trial.value) for trial in search.run(executor, lambda _: None)]
         return trials, [(len(list(executor.follow(seed))), Result(seed).digest) for seed in seeds]
 
 
@@ -71,9 +66,7 @@ def node_id(_):
 def one_step(rows):
     """The gradients and batch-norm statistics after these examples, and then every validation logit."""
     sequences, examples = examples_of(plain := job(dropout=0))
-    loop = Loop(
-        network := new_network(plain, sequences), sequences, examples, plain.training, seed=0
-    )
+    loop = Loop(network := new_network(plain, sequences), sequences, examples, plain.training, seed=0)
     loop.backward(rows)
     state = {name: parameter.grad for name, parameter in network.named_parameters()}
     state |= {name: value for name, value in network.state_dict().items() if "running" in name}
@@ -82,10 +75,7 @@ def one_step(rows):
 
 def rows_of_an_epoch():
     sequences, examples = examples_of(plain := job())
-    loop, seen = (
-        Loop(new_network(plain, sequences), sequences, examples, plain.training, seed=0),
-        [],
-    )
+    loop, seen = (Loop(new_network(plain, sequences), sequences, examples, plain.training, seed=0), [])
     share = loop._own_share
     loop._own_share = lambda rows: seen.append(share(rows)) or seen[-1]
     loop.epoch(1, lambda _: None)
@@ -123,9 +113,7 @@ def test_two_ranks_train_on_every_case_once_in_the_same_global_batches(ranks):
     assert sorted(row for batch in together for row in batch) == list(range(83))
 
 
-@pytest.mark.parametrize(
-    ("how", "message"), [("raises", "the second rank failed"), ("killed", "was killed")]
-)
+@pytest.mark.parametrize(("how", "message"), [("raises", "the second rank failed"), ("killed", "was killed")])
 def test_one_ranks_failure_ends_them_all(ranks, how, message):
     with pytest.raises(TrainingError, match=message):
         ranks.run([partial(fail_on_the_second_rank, how)] * 2)

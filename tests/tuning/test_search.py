@@ -30,18 +30,12 @@ def test_successive_halving_stops_weak_trials_at_its_rungs():
     assert len(pruned) >= 3
     assert {len(trial.history) for trial in pruned} <= {1, 2, 4}
     assert not any(Result(trial.job).finished for trial in pruned)
-    assert search.best.value == max(
-        trial.value for trial in search.trials if trial.state == "complete"
-    )
+    assert search.best.value == max(trial.value for trial in search.trials if trial.state == "complete")
     assert search.importances() == {"learning_rate": pytest.approx(1)}
-    assert {trial.state for trial in searched(4, pruning=False, grace_epochs=1)[0].trials} == {
-        "complete"
-    }
+    assert {trial.state for trial in searched(4, pruning=False, grace_epochs=1)[0].trials} == {"complete"}
 
 
-def test_an_extended_search_trains_only_its_new_trials_and_equals_one_run_whole(
-    tmp_path, monkeypatch
-):
+def test_an_extended_search_trains_only_its_new_trials_and_equals_one_run_whole(tmp_path, monkeypatch):
     searched(6, grace_epochs=1)
     extended, trainings = searched(11, grace_epochs=1)
     assert (trainings, searched(11, grace_epochs=1)[1]) == (5, 0)
@@ -53,9 +47,7 @@ def test_an_extended_search_trains_only_its_new_trials_and_equals_one_run_whole(
 def test_a_grid_tries_each_point_once():
     space = {"filters": {"low": 2, "high": 4, "step": 2}, "kernel_sizes": [["3"], [3, 5]]}
     search, _ = searched(99, space, sampler="grid")
-    tried = sorted(
-        (trial.job.model.filters, trial.job.model.kernel_sizes) for trial in search.trials
-    )
+    tried = sorted((trial.job.model.filters, trial.job.model.kernel_sizes) for trial in search.trials)
     assert tried == [(2, (3,)), (2, (3, 5)), (4, (3,)), (4, (3, 5))]
 
 

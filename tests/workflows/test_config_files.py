@@ -24,15 +24,8 @@ def test_values_stay_as_typed_and_paths_start_from_the_file(tmp_path):
 
 
 def test_an_override_runs_up_to_the_next_key():
-    parsed = parse_overrides(
-        ["window=2 docs privileged=[5 docs, all]  seeds = 3", "model={type: dan}"]
-    )
-    assert parsed == {
-        "window": "2 docs",
-        "privileged": ["5 docs", "all"],
-        "seeds": "3",
-        "model": {"type": "dan"},
-    }
+    parsed = parse_overrides(["window=2 docs privileged=[5 docs, all]  seeds = 3", "model={type: dan}"])
+    assert parsed == {"window": "2 docs", "privileged": ["5 docs", "all"], "seeds": "3", "model": {"type": "dan"}}
 
 
 @pytest.mark.parametrize(
@@ -64,14 +57,7 @@ def test_a_bad_config_gets_the_file_the_key_and_the_fix(tmp_path, text, message)
 
 
 KEYS = st.sampled_from(
-    [
-        *StudyConfig.model_fields,
-        "data.source",
-        "data.cases",
-        "model.type",
-        "search.model_space.filters",
-        "seeds.x",
-    ]
+    [*StudyConfig.model_fields, "data.source", "data.cases", "model.type", "search.model_space.filters", "seeds.x"]
 )
 VALUES = (
     st.text("[]{}:,'\"!&*-~ 01.ehd/", max_size=12)
@@ -96,9 +82,9 @@ def test_init_writes_a_config_that_prepares(client, tmp_path):
         "notes: 2030.csv", separator=";"
     )
     stays = stays.drop("split", "ward").with_columns(sex=pl.lit("f"))
-    stays.rename(
-        {"case_id": "hadm_id", "group": "MRN", "start": "admitted_at", "label": "died"}
-    ).write_parquet("stays.parquet")
+    stays.rename({"case_id": "hadm_id", "group": "MRN", "start": "admitted_at", "label": "died"}).write_parquet(
+        "stays.parquet"
+    )
 
     guessed = lupiet.init(["stays.parquet", "notes: 2030.csv"])["columns"]
 

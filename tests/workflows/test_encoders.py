@@ -20,8 +20,7 @@ def pretrained(workplace, tmp_path_factory):
     with workplace(folder):
         return folder, lupiet.pretrain(
             write_pretraining(
-                folder,
-                search={"model_trials": 2, "sampler": "grid", "model_space": {"dropout": [0, 0.1]}},
+                folder, search={"model_trials": 2, "sampler": "grid", "model_space": {"dropout": [0, 0.1]}}
             )
         )
 
@@ -52,46 +51,29 @@ def test_encoder_features_beat_the_bag_and_the_winner_predicts_from_raw_text(sto
     table = charts(60, seed=2)[0]
     table = table.with_columns(gout=pl.when(pl.int_range(pl.len()) > 4).then("gout"))
 
-    outcome = lupiet.phenotype(
-        config := write_phenotype(tmp_path, table, fine_tune=True, training={"epochs": 2})
-    )
+    outcome = lupiet.phenotype(config := write_phenotype(tmp_path, table, fine_tune=True, training={"epochs": 2}))
 
     arms = {
-        (r.data.tags["lupiet.features"], r.data.tags["lupiet.layer"]): r
-        for r in runs(store, "arm", name="phenotypes")
+        (r.data.tags["lupiet.features"], r.data.tags["lupiet.layer"]): r for r in runs(store, "arm", name="phenotypes")
     }
-    layers = [
-        (features, layer)
-        for features in ("encoder", "encoder+bag")
-        for layer in ("pool", "hidden", "codes")
-    ]
+    layers = [(features, layer) for features in ("encoder", "encoder+bag") for layer in ("pool", "hidden", "codes")]
     assert set(arms) == {("bag", "none"), ("fine_tuned", "all"), *layers}
     bag, pool = arms["bag", "none"], arms["encoder", "pool"]
     assert pool.data.metrics["test/auroc"] > bag.data.metrics["test/auroc"]
     stored = pl.read_parquet(artifact(store, bag.info.run_id, "predictions.parquet"))
-    each = [
-        roc_auc_score(part["label"].cast(int), part["score"])
-        for part in stored.partition_by("phenotype")
-    ]
+    each = [roc_auc_score(part["label"].cast(int), part["score"]) for part in stored.partition_by("phenotype")]
     assert (len(stored), np.mean(each)) == (115, pytest.approx(bag.data.metrics["test/auroc"]))
 
     new = charts(80, seed=8)[0]
-    answers = mlflow.pyfunc.load_model(outcome.model_uri).predict(
-        new.select("case_id", "text").to_pandas()
-    )
-    served = np.mean(
-        [roc_auc_score(new[name], answers[f"{name}_probability"]) for name in ("asthma", "gout")]
-    )
+    answers = mlflow.pyfunc.load_model(outcome.model_uri).predict(new.select("case_id", "text").to_pandas())
+    served = np.mean([roc_auc_score(new[name], answers[f"{name}_probability"]) for name in ("asthma", "gout")])
     assert served > 0.9
-    assert (
-        store.get_model_version("phenotypes", "1").tags["lupiet.source_models"]
-        == "models:/encoder/1"
-    )
+    assert store.get_model_version("phenotypes", "1").tags["lupiet.source_models"] == "models:/encoder/1"
     assert lupiet.promote(config).promoted
     assert lupiet.report("phenotypes").run_id == outcome.run_id
-    assert lupiet.evaluate(outcome.model_uri, write_phenotype(tmp_path, new)).metrics[
-        "test/auroc"
-    ] == pytest.approx(served)
+    assert lupiet.evaluate(outcome.model_uri, write_phenotype(tmp_path, new)).metrics["test/auroc"] == pytest.approx(
+        served
+    )
 
 
 def test_i2b2_has_its_own_test_set_a_rare_class_and_missing_judgements(store, tmp_path):
@@ -107,9 +89,7 @@ def test_i2b2_has_its_own_test_set_a_rare_class_and_missing_judgements(store, tm
 
     outcome = lupiet.phenotype(config)
 
-    stored = pl.read_parquet(
-        artifact(store, runs(store, "arm", name="obesity")[0].info.run_id, "predictions.parquet")
-    )
+    stored = pl.read_parquet(artifact(store, runs(store, "arm", name="obesity")[0].info.run_id, "predictions.parquet"))
     assert dict(stored["phenotype"].value_counts().rows()) == {"Asthma": 50, "Gout": 48}
     assert set(stored["label"]) == {"Y", "N", "Q"}
     assert outcome.metrics["test/pooled_macro_f1"] > 0.5
@@ -131,30 +111,20 @@ def test_a_study_builds_on_an_encoder_and_names_it(store, tmp_path, use):
     assert roc_auc_score(test["label"], answers.probability) == pytest.approx(
         outcome.metrics["test/auroc_ensemble"], abs=0.01
     )
+    assert store.get_model_version_by_alias("icu", "challenger").tags["lupiet.source_models"] == "models:/encoder/1"
     assert (
-        store.get_model_version_by_alias("icu", "challenger").tags["lupiet.source_models"]
-        == "models:/encoder/1"
-    )
-    assert (
-        store.get_run(outcome.run_id).inputs.model_inputs[0].model_id
-        in store.get_model_version("encoder", "1").source
+        store.get_run(outcome.run_id).inputs.model_inputs[0].model_id in store.get_model_version("encoder", "1").source
     )
     with pytest.raises(ModelError, match="is not an encoder"):
         lupiet.phenotype(write_phenotype(tmp_path, encoder=outcome.model_uri))
 
 
-def test_an_encoder_that_has_seen_held_out_patients_is_refused_until_they_are_excluded(
-    store, pretrained, tmp_path
-):
+def test_an_encoder_that_has_seen_held_out_patients_is_refused_until_they_are_excluded(store, pretrained, tmp_path):
     seen = charts(60, seed=1)[0].with_columns(pl.col("case_id", "group") + "-renamed")
     phenotypes = write_phenotype(tmp_path, seen, name="overlap", layers="codes")
     timelines = seen.with_columns(order=1, label="gout").drop("group")
     study = write_study(
-        tmp_path,
-        (timelines, timelines),
-        window="1 doc",
-        privileged="all",
-        start_from="models:/encoder/1",
+        tmp_path, (timelines, timelines), window="1 doc", privileged="all", start_from="models:/encoder/1"
     )
     for command, config in ((lupiet.phenotype, phenotypes), (lupiet.study, study)):
         with pytest.raises(ModelError, match=r"has seen their outcomes.*`exclude:`"):
@@ -162,29 +132,18 @@ def test_an_encoder_that_has_seen_held_out_patients_is_refused_until_they_are_ex
 
     (tmp_path / "patients.txt").write_text(f"patient\n{PATIENT_ID}-1-100\n")
     clean = lupiet.pretrain(
-        write_pretraining(
-            tmp_path,
-            name="clean",
-            exclude=["phenotype.yaml", "patients.txt", f"{PATIENT_ID}-1-101"],
-        )
+        write_pretraining(tmp_path, name="clean", exclude=["phenotype.yaml", "patients.txt", f"{PATIENT_ID}-1-101"])
     )
 
     assert store.get_run(clean.run_id).data.metrics["cases/excluded"] == 64
-    assert (
-        lupiet.phenotype(phenotypes, "encoder=models:/clean@challenger").model_uri
-        == "models:/overlap/1"
-    )
+    assert lupiet.phenotype(phenotypes, "encoder=models:/clean@challenger").model_uri == "models:/overlap/1"
     assert planted_in_store(pretrained[0]) == set()
 
 
 def test_a_phenotype_specific_dan_on_concepts_from_a_column_or_a_dictionary(store, tmp_path):
     model = {"type": "dan", "embedding_dim": 8, "hidden": 16}
     config = write_pretraining(
-        tmp_path,
-        name="opioid",
-        model=model,
-        codes={"only": "opioid"},
-        data={"columns": {"concepts": "cuis"}},
+        tmp_path, name="opioid", model=model, codes={"only": "opioid"}, data={"columns": {"concepts": "cuis"}}
     )
     outcome = lupiet.pretrain(config)
 
@@ -192,9 +151,7 @@ def test_a_phenotype_specific_dan_on_concepts_from_a_column_or_a_dictionary(stor
     assert encoder.spec.codes == ("icd9cm:30401",)
     assert "c0524662" in encoder.reader.vocabulary.words
     assert lupiet.promote(config).promoted
-    phenotypes = write_phenotype(
-        tmp_path, name="misuse", encoder=outcome.model_uri, data={"labels": "opioid"}
-    )
+    phenotypes = write_phenotype(tmp_path, name="misuse", encoder=outcome.model_uri, data={"labels": "opioid"})
     with pytest.raises(ModelError, match="reads concepts, and was given only words"):
         lupiet.phenotype(phenotypes)
 
@@ -221,16 +178,10 @@ def test_pretraining_that_cannot_work_is_refused_first(client, tmp_path, change,
 
 @pytest.mark.parametrize(
     ("release", "systems"),
-    [
-        ("mimic3", {"icd9cm", "icd9proc", "cpt"}),
-        ("mimic4", {"icd9cm", "icd9proc", "icd10cm", "icd10pcs"}),
-    ],
+    [("mimic3", {"icd9cm", "icd9proc", "cpt"}), ("mimic4", {"icd9cm", "icd9proc", "icd10cm", "icd10pcs"})],
 )
 def test_pretraining_on_mimics_real_codes(client, corpora, tmp_path, release, systems):
-    data = {
-        "source": release,
-        "path": mimic_with_notes(corpora / f"{release}_demo", tmp_path / "mimic"),
-    }
+    data = {"source": release, "path": mimic_with_notes(corpora / f"{release}_demo", tmp_path / "mimic")}
     config = {
         "name": "mimic",
         "data": data,

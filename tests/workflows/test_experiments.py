@@ -23,10 +23,7 @@ def test_early_windows_share_teachers_and_each_has_a_challenger(client, tmp_path
 
     assert outcome.trainings == 3
     assert outcome.model_uris == {"24h": "models:/icu/1", "6h": "models:/icu-6h/1"}
-    assert (
-        client.get_model_version_by_alias("icu-6h", "challenger").tags["lupiet.arm"]
-        == "lupiet-3d-at-6h"
-    )
+    assert client.get_model_version_by_alias("icu-6h", "challenger").tags["lupiet.arm"] == "lupiet-3d-at-6h"
 
 
 def test_a_learning_curve_holds_the_teacher_to_the_same_share(client, tmp_path):
@@ -34,30 +31,16 @@ def test_a_learning_curve_holds_the_teacher_to_the_same_share(client, tmp_path):
 
     arms = {run.info.run_name: run for run in runs(client, "arm")}
     sizes = {name: int(run.data.params["train_cases"]) for name, run in arms.items()}
-    assert sizes == {
-        "lupiet-3d": 72,
-        "teacher-3d": 72,
-        "lupiet-3d-25pct": 18,
-        "teacher-3d-25pct": 18,
-    }
-    assert (
-        arms["lupiet-3d-25pct"].data.tags["lupiet.teacher_runs"]
-        == arms["teacher-3d-25pct"].info.run_id
-    )
+    assert sizes == {"lupiet-3d": 72, "teacher-3d": 72, "lupiet-3d-25pct": 18, "teacher-3d-25pct": 18}
+    assert arms["lupiet-3d-25pct"].data.tags["lupiet.teacher_runs"] == arms["teacher-3d-25pct"].info.run_id
     assert outcome.winner == "lupiet-3d"
     assert "Learning curves" in artifact(client, outcome.run_id, "report.html").read_text()
 
 
-def test_cross_validation_reports_the_mean_of_its_folds_and_registers_none_of_them(
-    client, tmp_path
-):
+def test_cross_validation_reports_the_mean_of_its_folds_and_registers_none_of_them(client, tmp_path):
     outcome = lupiet.study(write_study(tmp_path, cross_validation={"folds": 3, "repeats": 2}))
 
-    folds = [
-        run.data.metrics["test/auroc"]
-        for run in runs(client, "arm")
-        if "lupiet.fold" in run.data.tags
-    ]
+    folds = [run.data.metrics["test/auroc"] for run in runs(client, "arm") if "lupiet.fold" in run.data.tags]
     assert len(folds) == 6
     assert outcome.metrics["cross_validation/auroc"] == pytest.approx(sum(folds) / 6)
     assert len(client.search_model_versions()) == 2
@@ -65,9 +48,7 @@ def test_cross_validation_reports_the_mean_of_its_folds_and_registers_none_of_th
 
 def test_named_classes_with_one_unseen_in_training(client, tmp_path):
     notes, stays = cohort(classes=("<b>well</b>", "=cmd()", "50%_&"))
-    stays = stays.with_columns(
-        label=pl.when(pl.int_range(pl.len()) == 0).then(pl.lit("rare")).otherwise("label")
-    )
+    stays = stays.with_columns(label=pl.when(pl.int_range(pl.len()) == 0).then(pl.lit("rare")).otherwise("label"))
 
     outcome = lupiet.study(write_study(tmp_path, (notes, stays), methods=["lupiet", "lupiet_plus"]))
 
@@ -88,11 +69,7 @@ def test_a_transformers_challenger_is_whole_in_itself(client, tmp_path, tiny_tra
     tables = cohort(96)
     training = {"epochs": 2, "learning_rate": 0.01}
     config = write_study(
-        tmp_path,
-        tables,
-        model={"type": kind, "encoder": "bert"},
-        methods=["lupiet", "transfer"],
-        training=training,
+        tmp_path, tables, model={"type": kind, "encoder": "bert"}, methods=["lupiet", "transfer"], training=training
     )
 
     outcome = lupiet.study(config)
@@ -108,55 +85,35 @@ def test_a_transformers_challenger_is_whole_in_itself(client, tmp_path, tiny_tra
 def test_word_vectors_are_frozen_or_trained(client, tmp_path, frozen):
     from lupiet_mlflow.tracking.fetching import fetch_model
 
-    (tmp_path / "vectors.txt").write_text(
-        "".join(f"{word} {n} 0.5 -1\n" for n, word in enumerate(FILLER))
-    )
+    (tmp_path / "vectors.txt").write_text("".join(f"{word} {n} 0.5 -1\n" for n, word in enumerate(FILLER)))
     model = {"filters": 4, "freeze_embeddings": frozen}
-    outcome = lupiet.study(
-        write_study(tmp_path, model=model, vocabulary={"vectors": "vectors.txt"})
-    )
+    outcome = lupiet.study(write_study(tmp_path, model=model, vocabulary={"vectors": "vectors.txt"}))
 
     saved = fetch_model(client, outcome.model_uri).predictor
     fever = saved.members[0].embedding.weight[saved.reader.words.index("fever")]
     assert (fever.tolist() == [1, 0.5, -1]) == frozen
-    assert client.get_run(outcome.run_id).data.metrics[
-        "vocabulary/vector_coverage"
-    ] == pytest.approx(14 / 17)
+    assert client.get_run(outcome.run_id).data.metrics["vocabulary/vector_coverage"] == pytest.approx(14 / 17)
 
 
 def study_of(data, window="24h", privileged="3d"):
     return lupiet.study(
-        {
-            "name": "source",
-            "data": data,
-            "window": window,
-            "privileged": privileged,
-            "methods": "lupiet",
-        }
-        | TINY
+        {"name": "source", "data": data, "window": window, "privileged": privileged, "methods": "lupiet"} | TINY
     )
 
 
-@pytest.mark.parametrize(
-    ("release", "protocol"), [("mimic3", "safe"), ("mimic3", "paper"), ("mimic4", "safe")]
-)
+@pytest.mark.parametrize(("release", "protocol"), [("mimic3", "safe"), ("mimic3", "paper"), ("mimic4", "safe")])
 def test_a_study_of_mimic_serves_its_raw_notes(client, corpora, tmp_path, release, protocol):
     folder = mimic_with_notes(corpora / f"{release}_demo", tmp_path / "mimic")
-    outcome = study_of(
-        {"source": release, "path": folder, "task": "long_stay", "protocol": protocol}
-    )
+    outcome = study_of({"source": release, "path": folder, "task": "long_stay", "protocol": protocol})
 
     notes = pl.read_csv(
-        next(folder.glob("NOTEEVENTS.csv" if release == "mimic3" else "note/radiology.csv")),
-        infer_schema=False,
+        next(folder.glob("NOTEEVENTS.csv" if release == "mimic3" else "note/radiology.csv")), infer_schema=False
     )[:3]
     answers = mlflow.pyfunc.load_model(outcome.model_uri).predict(
         notes.with_columns(intime=pl.first("charttime")).to_pandas()
     )
     assert 0 < answers.probability.item() < 1
-    assert ("lupiet.retrospective" in client.get_model_version("source", "1").tags) == (
-        protocol == "paper"
-    )
+    assert ("lupiet.retrospective" in client.get_model_version("source", "1").tags) == (protocol == "paper")
 
 
 def test_a_study_of_meds(client, corpora, tmp_path):
@@ -169,9 +126,7 @@ def test_a_study_of_meds(client, corpora, tmp_path):
     outcome = study_of({"source": "meds", "path": tmp_path / "meds", "labels": labels})
 
     metrics = client.get_run(outcome.run_id).data.metrics
-    assert sum(metrics[f"cases/{split}"] for split in ("train", "validation", "test")) == len(
-        pl.read_parquet(labels)
-    )
+    assert sum(metrics[f"cases/{split}"] for split in ("train", "validation", "test")) == len(pl.read_parquet(labels))
 
 
 def test_a_study_of_erisk_is_retrospective_and_reads_all_that_it_is_given(client, tmp_path):
@@ -204,8 +159,7 @@ def test_the_real_star_corpus_gives_the_known_linear_scores(client, corpora):
         "workers": 1,
     }
     early, teacher = (
-        lupiet.train(config | {"methods": "baseline"}, method=m).metrics["test/auroc"]
-        for m in ("linear", "teacher")
+        lupiet.train(config | {"methods": "baseline"}, method=m).metrics["test/auroc"] for m in ("linear", "teacher")
     )
     assert (early, teacher) == pytest.approx((0.715, 0.81), abs=0.02)
 
@@ -214,9 +168,7 @@ def test_a_request_needs_the_column_that_training_filtered_on_in_any_letter_case
     notes, stays = cohort()
     notes = notes.with_columns(kind=pl.lit("nursing"))
     model = mlflow.pyfunc.load_model(
-        lupiet.study(
-            write_study(tmp_path, (notes, stays), data={"exclude": {"kind": "summary"}})
-        ).model_uri
+        lupiet.study(write_study(tmp_path, (notes, stays), data={"exclude": {"kind": "summary"}})).model_uri
     )
     summaries = notes[:4].with_columns(kind=pl.lit("Summary"), text=pl.lit("failing"))
 

@@ -11,15 +11,11 @@ def champion(client):
 
 
 def registry(client):
-    return champion(client), [
-        version.tags for version in client.search_model_versions("name = 'icu'")
-    ]
+    return champion(client), [version.tags for version in client.search_model_versions("name = 'icu'")]
 
 
 def register(folder, tables=None, **settings):
-    return lupiet.study(
-        write_study(folder, tables or cohort(400), "other.yaml", **{"methods": "linear"} | settings)
-    )
+    return lupiet.study(write_study(folder, tables or cohort(400), "other.yaml", **{"methods": "linear"} | settings))
 
 
 @pytest.fixture
@@ -38,10 +34,7 @@ def test_promotion_records_who_when_and_why_and_rolls_back(client, tmp_path, con
     lupiet.promote(config, "promotion.margin=0.2")
 
     tags = client.get_model_version("icu", "1").tags
-    assert (tags["lupiet.promotion_reason"], tags["lupiet.promotion_run"]) == (
-        "The first model.",
-        first.run_id,
-    )
+    assert (tags["lupiet.promotion_reason"], tags["lupiet.promotion_run"]) == ("The first model.", first.run_id)
     assert {"lupiet.promoted_by", "lupiet.promoted_at"} <= tags.keys()
     assert client.get_run(first.run_id).data.metrics["test_set_uses"] == 2
     assert champion(client) == "2"
@@ -57,12 +50,7 @@ def test_a_refusal_names_its_check_and_changes_nothing(client, tmp_path, config)
     held_out = pl.col("split") == "test"
     register(
         tmp_path,
-        (
-            notes,
-            stays.with_columns(
-                label=pl.when(held_out).then("label").otherwise(1 - pl.col("label").cast(int))
-            ),
-        ),
+        (notes, stays.with_columns(label=pl.when(held_out).then("label").otherwise(1 - pl.col("label").cast(int)))),
     )
     register(tmp_path, window="13h")
     register(tmp_path, cohort(400, classes=("well", "ill")))
@@ -85,13 +73,9 @@ def test_a_refusal_names_its_check_and_changes_nothing(client, tmp_path, config)
     assert registry(client) == before
 
 
-def test_patients_whom_a_model_was_trained_on_are_left_out_whatever_their_ids_and_split(
-    client, tmp_path, config
-):
+def test_patients_whom_a_model_was_trained_on_are_left_out_whatever_their_ids_and_split(client, tmp_path, config):
     notes, stays = (table.with_columns(pl.col("^(case_id|group)$") + "x") for table in cohort(400))
-    everyone = write_study(
-        tmp_path, (notes, stays.with_columns(split=pl.lit("test"))), "moved.yaml"
-    )
+    everyone = write_study(tmp_path, (notes, stays.with_columns(split=pl.lit("test"))), "moved.yaml")
 
     metrics = client.get_run(lupiet.promote(everyone).run_id).data.metrics
 

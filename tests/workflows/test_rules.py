@@ -7,14 +7,7 @@ import polars as pl
 import pytest
 
 import lupiet_mlflow as lupiet
-from lupiet_mlflow.errors import (
-    ConfigError,
-    DataError,
-    LupietError,
-    ModelError,
-    TrackingError,
-    TrainingError,
-)
+from lupiet_mlflow.errors import ConfigError, DataError, LupietError, ModelError, TrackingError, TrainingError
 from tests.cohorts import cohort, runs, write_study
 
 
@@ -36,11 +29,7 @@ def test_other_test_labels_and_texts_change_no_model_and_no_choice(client, tmp_p
     test = pl.col("case_id").is_in(stays.filter(split="test")["case_id"].implode())
     other = (
         notes.with_columns(text=pl.when(test).then(pl.col("text") + " newword").otherwise("text")),
-        stays.with_columns(
-            label=pl.when(test)
-            .then(pl.col("label").replace({"0": "1", "1": "0"}))
-            .otherwise("label")
-        ),
+        stays.with_columns(label=pl.when(test).then(pl.col("label").replace({"0": "1", "1": "0"})).otherwise("label")),
     )
     settings = {"methods": ["linear", "lupiet"], "search": {"distillation_trials": 3}}
 
@@ -48,8 +37,7 @@ def test_other_test_labels_and_texts_change_no_model_and_no_choice(client, tmp_p
         outcome = lupiet.study(write_study(tmp_path, tables, name=name, **settings))
         seeds = runs(client, "seed", name=name)
         return outcome.winner, {
-            s.info.run_name: (s.data.tags["lupiet.weights"], s.data.metrics["threshold"])
-            for s in seeds
+            s.info.run_name: (s.data.tags["lupiet.weights"], s.data.metrics["threshold"]) for s in seeds
         }
 
     assert choices("first", (notes, stays)) == choices("second", other)
@@ -60,22 +48,16 @@ def test_a_widened_study_trains_and_logs_only_what_is_new(client, tmp_path):
 
     trainings = [
         lupiet.study(config, change).trainings
-        for change in (
-            "",
-            "",
-            "seeds=3",
-            "seeds=3 privileged=[3d,48h]",
-            "seeds=3 methods=[baseline,self_distillation]",
-        )
+        for change in ("", "", "seeds=3", "seeds=3 privileged=[3d,48h]", "seeds=3 methods=[baseline,self_distillation]")
     ]
 
     assert trainings == [6, 0, 3, 6, 3]
     assert len(runs(client, "seed")) == sum(trainings)
     assert len(client.search_model_versions("name = 'icu.baseline'")) == 3
     newest = runs(client, "arm", arm="baseline")[0]
-    assert {
-        seed.data.tags["mlflow.parentRunId"] for seed in runs(client, "seed", arm="baseline")
-    } == {newest.info.run_id}
+    assert {seed.data.tags["mlflow.parentRunId"] for seed in runs(client, "seed", arm="baseline")} == {
+        newest.info.run_id
+    }
     assert lupiet.study(config, "methods=baseline training.epochs=3").trainings == 2
 
 
@@ -102,22 +84,11 @@ def test_train_and_search_share_a_studys_work(client, tmp_path):
     teacher = lupiet.train(config, method="teacher")
     found = lupiet.search(config)
     student = lupiet.train(
-        config,
-        {f"distillation.{name}": value for name, value in found.best.items()},
-        "lupiet",
-        "3d",
+        config, {f"distillation.{name}": value for name, value in found.best.items()}, "lupiet", "3d"
     )
 
-    assert [teacher.model_uri, student.model_uri] == [
-        "models:/icu.teacher-3d/1",
-        "models:/icu.lupiet-3d/1",
-    ]
-    assert [outcome.trainings for outcome in (teacher, found, student, lupiet.study(config))] == [
-        1,
-        2,
-        0,
-        0,
-    ]
+    assert [teacher.model_uri, student.model_uri] == ["models:/icu.teacher-3d/1", "models:/icu.lupiet-3d/1"]
+    assert [outcome.trainings for outcome in (teacher, found, student, lupiet.study(config))] == [1, 2, 0, 0]
     assert (len(runs(client, "seed")), len(runs(client, "trial"))) == (2, 2)
     assert "surface.svg" in [file.path for file in client.list_artifacts(found.run_id)]
 
@@ -130,27 +101,13 @@ def test_train_and_search_share_a_studys_work(client, tmp_path):
         ("data.cases=none.csv", DataError, "There is no file .*none.csv"),
         ("data.columns.text=body", DataError, "study-notes.csv has no column 'body'"),
         ("search.distillation_space={tau: []}", ConfigError, "distillation_space.tau is empty"),
-        (
-            "vocabulary.vectors=wide.txt",
-            ConfigError,
-            "embedding_dim is 8, and wide.txt has vectors of width 3",
-        ),
-        (
-            "model={type: document_lstm, encoder: ./no/such/folder}",
-            ModelError,
-            "model.encoder: .* is no folder",
-        ),
-        (
-            "start_from=models:/none@challenger",
-            ModelError,
-            "There is no model models:/none@challenger",
-        ),
+        ("vocabulary.vectors=wide.txt", ConfigError, "embedding_dim is 8, and wide.txt has vectors of width 3"),
+        ("model={type: document_lstm, encoder: ./no/such/folder}", ModelError, "model.encoder: .* is no folder"),
+        ("start_from=models:/none@challenger", ModelError, "There is no model models:/none@challenger"),
         ("training.learning_rate=1e30", TrainingError, "diverged"),
     ],
 )
-def test_bad_input_fails_the_run_with_one_message_before_training(
-    client, tmp_path, change, kind, message
-):
+def test_bad_input_fails_the_run_with_one_message_before_training(client, tmp_path, change, kind, message):
     (tmp_path / "wide.txt").write_text("fever 1 2 3\n")
 
     with pytest.raises(kind, match=message) as error:
@@ -158,9 +115,7 @@ def test_bad_input_fails_the_run_with_one_message_before_training(
 
     (study,) = runs(client, "study")
     assert (study.info.status, study.data.tags["lupiet.error"]) == ("FAILED", str(error.value))
-    assert [seed.info.status for seed in runs(client, "seed")] == ["FAILED"] * (
-        kind is TrainingError
-    )
+    assert [seed.info.status for seed in runs(client, "seed")] == ["FAILED"] * (kind is TrainingError)
     assert not client.search_registered_models()
 
 

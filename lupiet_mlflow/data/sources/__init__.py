@@ -22,10 +22,6 @@ AnySource = Annotated[
     default_kind("source", "tables"),
 ]
 AnyCodedSource = Annotated[
-    CodedTables | CodedMimic3 | CodedMimic4,
-    Field(discriminator="source"),
-    default_kind("source", "tables"),
+    CodedTables | CodedMimic3 | CodedMimic4, Field(discriminator="source"), default_kind("source", "tables")
 ]
-AnyLabelledSource = Annotated[
-    LabelledTables | I2b2, Field(discriminator="source"), default_kind("source", "tables")
-]
+AnyLabelledSource = Annotated[LabelledTables | I2b2, Field(discriminator="source"), default_kind("source", "tables")]

@@ -52,10 +52,7 @@ class CodedTables(ChartTables):
         self.columns.require(roles, found, table.header, table.source)
         rows = table.read(found.values())
         codes = pl.DataFrame(
-            {
-                "case_id": rows.text(found["case_id"]),
-                "code": read_codes(rows, found["system"], found["code"]),
-            }
+            {"case_id": rows.text(found["case_id"]), "code": read_codes(rows, found["system"], found["code"])}
         )
         read = super().read(spool, window)
         cases = with_codes(read.cases, codes)

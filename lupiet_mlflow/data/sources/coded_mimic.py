@@ -23,10 +23,7 @@ class CodedMimic(MimicTables):
     """Each table's column of codes, and their system, or their systems by `icd_version`."""
 
     def files(self) -> list[Path]:
-        return [
-            *(find_table(self.path, name) for name in ("admissions", *self.CODE_TABLES)),
-            *self.note_files(),
-        ]
+        return [*(find_table(self.path, name) for name in ("admissions", *self.CODE_TABLES)), *self.note_files()]
 
     def split_settings(self) -> SplitSettings:
         return self.splits.with_defaults(validation=0.2, test=0)
@@ -43,8 +40,7 @@ class CodedMimic(MimicTables):
             flow=flow,
             documents_source=self.note_files()[0].name,
             cases_source=find_table(self.path, "admissions").name,
-            remarks=(f"{unreadable:,} rows of codes are empty or malformed, and left out.",)
-            * bool(unreadable),
+            remarks=(f"{unreadable:,} rows of codes are empty or malformed, and left out.",) * bool(unreadable),
         )
 
     def _codes(self, name: str) -> pl.DataFrame:
@@ -53,9 +49,7 @@ class CodedMimic(MimicTables):
             rows = self.table(name, ["hadm_id", column]).with_columns(system=pl.lit(system))
         else:
             rows = self.table(name, ["hadm_id", column, "icd_version"])
-            rows = rows.with_columns(
-                system=pl.col("icd_version").replace_strict(system, default=None)
-            )
+            rows = rows.with_columns(system=pl.col("icd_version").replace_strict(system, default=None))
         return rows.select(case_id="hadm_id", code=spell_codes(rows["system"], rows[column]))
 
 
@@ -67,9 +61,7 @@ class CodedMimic3(Mimic3Tables, CodedMimic):
     }
 
     def note_filters(self) -> Filters:
-        return Filters(
-            include={"category": self.categories} if self.categories else {}, exclude=self.ERRORS
-        )
+        return Filters(include={"category": self.categories} if self.categories else {}, exclude=self.ERRORS)
 
 
 class CodedMimic4(Mimic4Tables, CodedMimic):

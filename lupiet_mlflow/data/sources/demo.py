@@ -25,29 +25,13 @@ _REASONS = ["pneumonia", "urosepsis", "heart failure", "pancreatitis", "a GI ble
 # For each organ system, findings from well to critically ill.
 _FINDINGS = [
     ["Breathing room air", "On nasal oxygen", "Needs high flow oxygen", "Intubated and hypoxic"],
-    [
-        "Pressure stable",
-        "Soft pressure, given fluids",
-        "Norepinephrine started",
-        "Refractory shock",
-    ],
+    ["Pressure stable", "Soft pressure, given fluids", "Norepinephrine started", "Refractory shock"],
     ["Alert and oriented", "Drowsy but rousable", "Confused and agitated", "Unresponsive"],
     ["Good urine output", "Creatinine creeping up", "Oliguric overnight", "Dialysis needed"],
-    [
-        "Afebrile",
-        "Low grade fever",
-        "Febrile with leukocytosis",
-        "Lactate rising, cultures positive",
-    ],
+    ["Afebrile", "Low grade fever", "Febrile with leukocytosis", "Lactate rising, cultures positive"],
     ["Eating well", "Poor appetite", "Tube feeds held", "Abdomen distended and rigid"],
 ]
-_ROUTINE = [
-    "Family updated",
-    "Lines checked",
-    "Skin intact",
-    "Labs sent",
-    "Plan reviewed on rounds",
-]
+_ROUTINE = ["Family updated", "Lines checked", "Skin intact", "Labs sent", "Plan reviewed on rounds"]
 
 
 class Demo(Source):
@@ -71,13 +55,7 @@ class Demo(Source):
         return Tables(
             documents=folder / "synthetic_notes.csv",
             cases=folder / "synthetic_stays.csv",
-            columns=Columns(
-                case_id="stay_id",
-                group="patient_id",
-                start="intime",
-                time="charttime",
-                label="died",
-            ),
+            columns=Columns(case_id="stay_id", group="patient_id", start="intime", time="charttime", label="died"),
         )
 
 
@@ -95,9 +73,7 @@ def write_demo(folder: Path, cases: int) -> None:
         opening = f"Admitted with {rng.choice(_REASONS)}. "
         while hour < leaves:
             severity = first + (last - first) * min(1, hour / 72)
-            notes.append(
-                (stay, intime + timedelta(minutes=int(hour * 60)), opening + _note(severity, rng))
-            )
+            notes.append((stay, intime + timedelta(minutes=int(hour * 60)), opening + _note(severity, rng)))
             hour, opening = hour + rng.uniform(8, 20), ""
     for name, rows, columns in (
         ("synthetic_stays.csv", stays, ["stay_id", "patient_id", "intime", "died"]),
@@ -108,7 +84,5 @@ def write_demo(folder: Path, cases: int) -> None:
 
 def _note(severity: float, rng: random.Random) -> str:
     grades = (min(3, max(0, round(1.2 + 0.8 * severity + rng.gauss(0, 0.9)))) for _ in range(2))
-    findings = [
-        system[grade] for system, grade in zip(rng.sample(_FINDINGS, 2), grades, strict=True)
-    ]
+    findings = [system[grade] for system, grade in zip(rng.sample(_FINDINGS, 2), grades, strict=True)]
     return ". ".join([*findings, rng.choice(_ROUTINE)]) + "."

@@ -37,18 +37,12 @@ class ERisk(Source):
         reader = LayoutReader(Layout(columns=_COLUMNS))
         documents = []
         for chunk, files in groupby(self._chunk_files(), key=lambda found: found[0]):
-            posts = [
-                post for place, (_, path) in enumerate(files, 1) for post in _posts(path, place)
-            ]
+            posts = [post for place, (_, path) in enumerate(files, 1) for post in _posts(path, place)]
             frame = pl.DataFrame(posts, dict.fromkeys(_COLUMNS.values(), pl.String), orient="row")
             rows = Rows.numbered(f"the posts of chunk {chunk}", frame)
-            documents.append(
-                spool.add(reader.documents(reader.wanted(rows))).with_columns(chunk=chunk)
-            )
+            documents.append(spool.add(reader.documents(reader.wanted(rows))).with_columns(chunk=chunk))
         posted = pl.concat(documents)
-        cases = self._labels().join(
-            posted.select("case_id").unique(), on="case_id", how="full", coalesce=True
-        )
+        cases = self._labels().join(posted.select("case_id").unique(), on="case_id", how="full", coalesce=True)
         return Timelines(
             documents=posted,
             cases=cases.with_row_index(ROW, offset=1),
@@ -62,8 +56,7 @@ class ERisk(Source):
         found = sorted(
             (int(match[1]), path)
             for path in self.path.rglob("*.xml")
-            if (match := re.fullmatch(r"chunk[ _]?(\d\d?)", path.parent.name.lower()))
-            and not path.name.startswith(".")
+            if (match := re.fullmatch(r"chunk[ _]?(\d\d?)", path.parent.name.lower())) and not path.name.startswith(".")
         )
         if (chunks := {chunk for chunk, _ in found}) != set(range(1, CHUNKS + 1)):
             raise DataError(
@@ -87,16 +80,10 @@ class ERisk(Source):
                 lines = [(row, line.split()) for row, line in enumerate(file, 1) if line.strip()]
             for row, fields in lines:
                 if fields[1:] not in (["0"], ["1"]):
-                    raise DataError(
-                        f"{path.name}, row {row}: write a subject, a space, and 0 or 1."
-                    )
+                    raise DataError(f"{path.name}, row {row}: write a subject, a space, and 0 or 1.")
                 if labels.setdefault(fields[0], fields[1]) != fields[1]:
-                    raise DataError(
-                        f"{path.name}, row {row}: the subject has two labels. Keep one."
-                    )
-        return pl.DataFrame(
-            list(labels.items()), {"case_id": pl.String, "label": pl.String}, orient="row"
-        )
+                    raise DataError(f"{path.name}, row {row}: the subject has two labels. Keep one.")
+        return pl.DataFrame(list(labels.items()), {"case_id": pl.String, "label": pl.String}, orient="row")
 
 
 def _posts(path: Path, place: int) -> Iterator[tuple[str, str, str | None]]:

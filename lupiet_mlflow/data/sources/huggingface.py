@@ -35,11 +35,7 @@ class HuggingFace(TableSource):
 
         try:
             private = cache.folder("downloads")
-            return Path(
-                snapshot_download(
-                    self.path, repo_type="dataset", revision=self.revision, cache_dir=private
-                )
-            )
+            return Path(snapshot_download(self.path, repo_type="dataset", revision=self.revision, cache_dir=private))
         except Exception as error:  # The hub's client raises many unrelated types.
             raise DataError(
                 f"data.path: '{self.path}' is no folder, and the hub has no such dataset or cannot "
@@ -64,18 +60,14 @@ class HuggingFace(TableSource):
             ) from None
         header = parts[0][1].header
         named = {split for split, _ in parts} - {"train"} and not find_column("split", header)
-        classes = {
-            n: f.names for n, f in (features or {}).items() if isinstance(f, datasets.ClassLabel)
-        }
+        classes = {n: f.names for n, f in (features or {}).items() if isinstance(f, datasets.ClassLabel)}
 
         def batches(names: list[str]) -> Iterator[Rows]:
             for split, table in parts:
                 own = [table.spelling(name) for name in names if name in header]
                 for rows in table.batches(own):
                     frame = _one_row_per_document(rows).with_columns(
-                        pl.col(name)
-                        .cast(pl.Int64)
-                        .replace_strict(dict(enumerate(classes[name])), default=None)
+                        pl.col(name).cast(pl.Int64).replace_strict(dict(enumerate(classes[name])), default=None)
                         for name in classes.keys() & own
                         if rows.frame[name].dtype.is_integer()
                     )
@@ -106,9 +98,7 @@ class HuggingFace(TableSource):
         private = str(cache.folder("downloads"))
         builder = datasets.load_dataset_builder(str(self.folder), self.subset, cache_dir=private)
         parts = [
-            (str(split), self.open(Path(file)))
-            for split, files in builder.config.data_files.items()
-            for file in files
+            (str(split), self.open(Path(file))) for split, files in builder.config.data_files.items() for file in files
         ]
         return parts, builder.info.features
 
@@ -117,7 +107,5 @@ def _one_row_per_document(rows: Rows) -> pl.DataFrame:
     lists = [name for name, kind in rows.frame.schema.items() if kind == pl.List]
     for name in lists[1:]:
         unequal = rows.frame[name].list.len().ne_missing(rows.frame[lists[0]].list.len())
-        rows.refuse(
-            unequal, name, f"is not as long as '{lists[0]}'. Give one value for each document."
-        )
+        rows.refuse(unequal, name, f"is not as long as '{lists[0]}'. Give one value for each document.")
     return rows.frame.explode(lists) if lists else rows.frame

@@ -40,14 +40,9 @@ class I2b2(Source):
         records: list[tuple[str | None, str | None, str]] = []
         judged: list[tuple[str | None, str | None, str | None]] = []
         for path in self._xml_files():
-            root, split = (
-                parse_xml(path, path.name),
-                "test" if "test" in path.name.lower() else "train",
-            )
+            root, split = (parse_xml(path, path.name), "test" if "test" in path.name.lower() else "train")
             records += [
-                (d.get("id"), d.findtext("text"), split)
-                for d in root.iter("doc")
-                if d.find("text") is not None
+                (d.get("id"), d.findtext("text"), split) for d in root.iter("doc") if d.find("text") is not None
             ]
             judged += [
                 (doc.get("id"), disease.get("name"), doc.get("judgment"))
@@ -62,9 +57,7 @@ class I2b2(Source):
                 "judgements. Put the XML files of both in it."
             )
         columns = {"case_id": "id", "text": "text", "split": "split"}
-        reader = LayoutReader(
-            Layout(columns=columns | ({"concepts": "concepts"} if self.xmi else {}))
-        )
+        reader = LayoutReader(Layout(columns=columns | ({"concepts": "concepts"} if self.xmi else {})))
         frame = pl.DataFrame(records, dict.fromkeys(columns.values(), pl.String), orient="row")
         rows = Rows.numbered(f"the records in {self.path.name}", frame)
         cases = reader.one_row_per_case(reader.case_columns(rows), rows.source)
@@ -80,16 +73,12 @@ class I2b2(Source):
         )
 
     def _labels(self, judged: list[tuple[str | None, str | None, str | None]]) -> pl.DataFrame:
-        frame = pl.DataFrame(
-            judged, dict.fromkeys(["case_id", "disease", "class"], pl.String), orient="row"
-        )
+        frame = pl.DataFrame(judged, dict.fromkeys(["case_id", "disease", "class"], pl.String), orient="row")
         frame = frame.drop_nulls().unique()
         diseases = {name.lower(): name for name in sorted(set(frame["disease"]))}
         for name in self.labels:
             if name.lower() not in diseases:
-                raise DataError(
-                    f"data.labels: no judgement is of '{name}'.{did_you_mean(name, diseases.values())}"
-                )
+                raise DataError(f"data.labels: no judgement is of '{name}'.{did_you_mean(name, diseases.values())}")
         if len(twice := frame.filter(pl.struct("case_id", "disease").is_duplicated())):
             raise DataError(
                 f"{self.path.name}: a record has two different judgements of {twice['disease'][0]}. "
@@ -97,8 +86,7 @@ class I2b2(Source):
             )
         chosen = [diseases[name.lower()] for name in self.labels or diseases]
         return frame.group_by("case_id").agg(
-            pl.col("class").filter(pl.col("disease") == name).first().alias(LABEL_PREFIX + name)
-            for name in chosen
+            pl.col("class").filter(pl.col("disease") == name).first().alias(LABEL_PREFIX + name) for name in chosen
         )
 
     def _xml_files(self) -> list[Path]:

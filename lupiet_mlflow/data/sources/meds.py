@@ -37,9 +37,7 @@ class Meds(Source, Filters):
         # Static events have no time, and so no place in a timeline.
         filters = Filters(include=self.include, exclude=self.exclude | {"time": ("",)})
         exact = TimeSettings(dates={"time": False})
-        reader = LayoutReader(
-            Layout(columns=columns, times=exact, filters=filters, lead=lead_of(window))
-        )
+        reader = LayoutReader(Layout(columns=columns, times=exact, filters=filters, lead=lead_of(window)))
         cases = self._cases(reader)
 
         documents = []

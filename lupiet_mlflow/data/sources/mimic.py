@@ -83,9 +83,7 @@ class Mimic(MimicTables):
     def _stays(self, flow: Flow) -> pl.DataFrame:
         """Each admission's first ICU stay, with its label."""
         stays = self.table("icustays", ["subject_id", "hadm_id"], ["intime", "outtime"])
-        admissions = self.table(
-            "admissions", ["hadm_id", "hospital_expire_flag"], ["dischtime", "deathtime"]
-        )
+        admissions = self.table("admissions", ["hadm_id", "hospital_expire_flag"], ["dischtime", "deathtime"])
         stays = self.with_age(stays).join(admissions.drop(ROW), on="hadm_id", how="left")
         stays = stays.sort("intime", "outtime").with_columns(stays=pl.len().over("hadm_id"))
         complete = pl.all_horizontal(pl.col("intime", "outtime", "dischtime", "age").is_not_null())
@@ -106,9 +104,7 @@ class Mimic(MimicTables):
                 .unique()
                 .filter(pl.col("hadm_id").is_unique())
             )
-            return stays.join(codes, on="hadm_id", how="left").with_columns(
-                outcome_time="dischtime"
-            )
+            return stays.join(codes, on="hadm_id", how="left").with_columns(outcome_time="dischtime")
         death, long = pl.col("deathtime"), pl.col("intime") + self.long_stay.length
         label, known = {
             "hospital_mortality": (pl.col("hospital_expire_flag"), death),
@@ -117,9 +113,7 @@ class Mimic(MimicTables):
         }[self.task]
         return stays.with_columns(label=label.cast(pl.String), outcome_time=known)
 
-    def _paper_cohort(
-        self, stays: pl.DataFrame, documents: pl.DataFrame, flow: Flow
-    ) -> pl.DataFrame:
+    def _paper_cohort(self, stays: pl.DataFrame, documents: pl.DataFrame, flow: Flow) -> pl.DataFrame:
         drg = self.task == "drg"
         stay_over = self.stay_over or parse_duration("72h" if drg else "30h")
         note_by = self.first_note_by or parse_duration("48h" if drg else "24h")
@@ -127,10 +121,7 @@ class Mimic(MimicTables):
         stays, start = stays.join(firsts, on="hadm_id", how="left"), pl.col("intime")
         for keep, reason in (
             (pl.col("stays") == 1, "more than one ICU stay in the admission"),
-            (
-                pl.col("dischtime" if drg else "outtime") > start + stay_over.length,
-                f"a stay of {stay_over} or less",
-            ),
+            (pl.col("dischtime" if drg else "outtime") > start + stay_over.length, f"a stay of {stay_over} or less"),
             (pl.col("first_note") < start + note_by.length, f"no note by {note_by}"),
             (pl.col("label").is_not_null(), "no label"),
         ):

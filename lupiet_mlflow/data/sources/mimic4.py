@@ -21,17 +21,10 @@ class Mimic4Tables(MimicTables):
     """The note tables to read. By default both, but in a study radiology: only it comes early."""
 
     def note_files(self) -> list[Path]:
-        return [
-            find_table(self.notes or self.path, name) for name in self.categories or self.CATEGORIES
-        ]
+        return [find_table(self.notes or self.path, name) for name in self.categories or self.CATEGORIES]
 
     def note_columns(self) -> dict[str, str]:
-        return {
-            "case_id": "hadm_id",
-            "text": "text",
-            "time": "charttime",
-            "available_time": "storetime",
-        }
+        return {"case_id": "hadm_id", "text": "text", "time": "charttime", "available_time": "storetime"}
 
 
 class Mimic4(Mimic4Tables, Mimic):

@@ -47,11 +47,7 @@ class MimicTables(Source):
         self, admissions: pl.Series, spool: Spool, flow: Flow, *, as_charted: bool = False
     ) -> tuple[pl.DataFrame, Layout]:
         """`as_charted` ignores when a note was stored, and dates an untimed one at midnight."""
-        roles = {
-            r: name
-            for r, name in self.note_columns().items()
-            if r != "available_time" or not as_charted
-        }
+        roles = {r: name for r, name in self.note_columns().items() if r != "available_time" or not as_charted}
         documents = []
         for path in self.note_files():
             table = open_table(path, roles.values())
@@ -75,6 +71,4 @@ def find_table(folder: Path, name: str) -> Path:
     for pattern in ("*", "*/*"):
         if found := sorted(path for path in folder.glob(pattern) if path.name.lower() in names):
             return found[0]
-    raise DataError(
-        f"{folder} has no {name}.csv or {name}.csv.gz. Name the folder of MIMIC's tables."
-    )
+    raise DataError(f"{folder} has no {name}.csv or {name}.csv.gz. Name the folder of MIMIC's tables.")

@@ -59,11 +59,7 @@ class TableSource(Source, TimeSettings, Filters):
             described.append(reader.case_columns(wanted if listing else rows))
             documents.append(spool.add(reader.documents(wanted)))
             patients.append(rows.frame.select(ROW, in_notes["case_id"], *suspects))
-        _check_patients(
-            Rows(notes.source, pl.concat(patients, how="vertical_relaxed")),
-            in_notes["case_id"],
-            suspects,
-        )
+        _check_patients(Rows(notes.source, pl.concat(patients, how="vertical_relaxed")), in_notes["case_id"], suspects)
 
         cases = reader.one_row_per_case(pl.concat(described), notes.source)
         if listed:
@@ -84,9 +80,7 @@ class TableSource(Source, TimeSettings, Filters):
             cases_source=source,
         )
 
-    def _find_columns(
-        self, notes: Table, listing: Table | None
-    ) -> tuple[dict[str, str], dict[str, str]]:
+    def _find_columns(self, notes: Table, listing: Table | None) -> tuple[dict[str, str], dict[str, str]]:
         """Each table's roles. What the cases' table lacks may come from the documents'."""
         columns = self.columns
         in_listing = columns.find(("case_id", *self.case_roles), listing.header) if listing else {}

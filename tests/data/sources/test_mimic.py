@@ -37,9 +37,7 @@ def case(folder, stays=({},), notes=({},), **options):
         ("PATIENTS", "HADM_ID"),
         ("DRGCODES", "INTIME"),
     ):
-        every.unique(["HADM_ID", key] if key != "HADM_ID" else key).write_csv(
-            folder / f"{name}.csv"
-        )
+        every.unique(["HADM_ID", key] if key != "HADM_ID" else key).write_csv(folder / f"{name}.csv")
     pl.DataFrame([*(note(**changes) for changes in notes), *map(note, range(1, 13))]).write_csv(
         folder / "NOTEEVENTS.csv"
     )
@@ -90,12 +88,7 @@ def test_each_tasks_label(tmp_path, task, changes, label):
 NOTES = [
     {"TEXT": "kept"},
     {"TEXT": "stored late", "STORETIME": hours(24)},
-    {
-        "TEXT": "dated tomorrow",
-        "CHARTTIME": None,
-        "CHARTDATE": datetime(2150, 6, 2),
-        "CATEGORY": "ECG",
-    },
+    {"TEXT": "dated tomorrow", "CHARTTIME": None, "CHARTDATE": datetime(2150, 6, 2), "CATEGORY": "ECG"},
     {"TEXT": "an error", "ISERROR": 1},
     {"TEXT": "a summary", "CATEGORY": "Discharge summary"},
 ]
@@ -103,9 +96,7 @@ NOTES = [
 
 def test_which_notes_the_early_window_holds(tmp_path):
     assert case(tmp_path, notes=NOTES)["early"] == ["kept"]
-    assert (
-        case(tmp_path, notes=NOTES, categories=["physician", "discharge summary"])["documents"] == 3
-    )
+    assert case(tmp_path, notes=NOTES, categories=["physician", "discharge summary"])["documents"] == 3
 
     paper = case(tmp_path, notes=NOTES, protocol="paper")
     assert sorted(paper["early"]) == ["dated tomorrow", "kept", "stored late"]
@@ -126,14 +117,7 @@ def test_which_notes_the_early_window_holds(tmp_path):
     ],
 )
 def test_the_papers_cohort_at_its_boundaries(tmp_path, task, changes, first_note, kept):
-    assert (
-        bool(
-            case(
-                tmp_path, [changes], [{"CHARTTIME": hours(first_note)}], task=task, protocol="paper"
-            )
-        )
-        == kept
-    )
+    assert bool(case(tmp_path, [changes], [{"CHARTTIME": hours(first_note)}], task=task, protocol="paper")) == kept
 
 
 @pytest.mark.parametrize("release", ["mimic3", "mimic4"])
@@ -142,9 +126,7 @@ def test_the_real_demo_tables_agree_with_pandas(corpora, tmp_path, release):
 
     folder = mimic_with_notes(corpora / f"{release}_demo", tmp_path / "mimic")
     names = (
-        ("ICUSTAYS.csv", "ADMISSIONS.csv")
-        if release == "mimic3"
-        else ("icu/icustays.csv.gz", "hosp/admissions.csv.gz")
+        ("ICUSTAYS.csv", "ADMISSIONS.csv") if release == "mimic3" else ("icu/icustays.csv.gz", "hosp/admissions.csv.gz")
     )
     stays = pd.read_csv(folder / names[0], parse_dates=["intime", "outtime"]).sort_values("intime")
     stays = stays.drop_duplicates("hadm_id").merge(

@@ -17,19 +17,9 @@ def test_erisk_follows_its_own_chunks(tmp_path):
     data = prepared("3/10", source="erisk", path=write_erisk(tmp_path / "erisk", 12))
 
     posts = texts_by_case(data, "3/10")["subject4"]
-    assert [post.partition("\n")[0] for post in posts] == [
-        "post 1 0",
-        "post 2 0",
-        "post 2 1",
-        "post 3 0",
-    ]
+    assert [post.partition("\n")[0] for post in posts] == ["post 1 0", "post 2 0", "post 2 1", "post 3 0"]
     assert posts[0].endswith("& more")
-    assert data.cases.filter(label="1")["case_id"].sort().to_list() == [
-        "subject1",
-        "subject10",
-        "subject4",
-        "subject7",
-    ]
+    assert data.cases.filter(label="1")["case_id"].sort().to_list() == ["subject1", "subject10", "subject4", "subject7"]
     assert data.manifest.retrospective
 
 
@@ -62,37 +52,21 @@ def test_a_damaged_erisk_file_is_read_or_refused(tmp_path_factory, start, length
 
 
 def test_meds_shows_the_early_model_events_up_to_and_including_the_prediction_time(tmp_path):
-    moments = [
-        START - timedelta(days=400),
-        START,
-        START + timedelta(microseconds=1),
-        START + timedelta(days=3),
-        None,
-    ]
-    events = pl.DataFrame(
-        {"time": moments, "text_value": ["old", "at", "after", "late", "static"], "code": "NOTE"}
-    )
+    moments = [START - timedelta(days=400), START, START + timedelta(microseconds=1), START + timedelta(days=3), None]
+    events = pl.DataFrame({"time": moments, "text_value": ["old", "at", "after", "late", "static"], "code": "NOTE"})
     subjects = pl.DataFrame({"subject_id": [1, 2, 3], "split": ["train", "tuning", "held_out"]})
     for folder in ("data/train", "metadata"):
         (tmp_path / folder).mkdir(parents=True)
-    subjects.drop("split").join(events, how="cross").write_parquet(
-        tmp_path / "data/train/0.parquet"
-    )
+    subjects.drop("split").join(events, how="cross").write_parquet(tmp_path / "data/train/0.parquet")
     subjects.write_parquet(tmp_path / "metadata/subject_splits.parquet")
-    labels = pl.DataFrame(
-        {"prediction_time": [START, START + timedelta(days=2)], "boolean_value": [False, True]}
-    )
+    labels = pl.DataFrame({"prediction_time": [START, START + timedelta(days=2)], "boolean_value": [False, True]})
     subjects.drop("split").join(labels, how="cross").write_parquet(tmp_path / "labels.parquet")
 
     data = prepared("24h", source="meds", path=tmp_path, labels=tmp_path / "labels.parquet")
 
     first, second = sorted(data.cases.filter(group="2", split="validation")["case_id"])
     assert texts_by_case(data, "24h")[first] == ["old", "at"]
-    assert (
-        texts_by_case(data, "24h")[second]
-        == texts_by_case(data, "3d")[first]
-        == ["old", "at", "after"]
-    )
+    assert texts_by_case(data, "24h")[second] == texts_by_case(data, "3d")[first] == ["old", "at", "after"]
 
 
 @pytest.fixture
@@ -104,16 +78,11 @@ def one_table(tmp_path):
 
 def test_a_saved_dataset_with_a_row_for_each_case(tmp_path, one_table):
     table, digest = one_table
-    cases = table.group_by("case_id", "group", "start", "split", pl.col("label").cast(int)).agg(
-        "time", "text"
+    cases = table.group_by("case_id", "group", "start", "split", pl.col("label").cast(int)).agg("time", "text")
+    parts = {split: datasets.Dataset.from_polars(part.drop("split")) for (split,), part in cases.group_by("split")}
+    datasets.DatasetDict(parts).cast_column("label", datasets.ClassLabel(names=["no", "yes"])).save_to_disk(
+        tmp_path / "hf"
     )
-    parts = {
-        split: datasets.Dataset.from_polars(part.drop("split"))
-        for (split,), part in cases.group_by("split")
-    }
-    datasets.DatasetDict(parts).cast_column(
-        "label", datasets.ClassLabel(names=["no", "yes"])
-    ).save_to_disk(tmp_path / "hf")
 
     assert prepared(source="huggingface", path=str(tmp_path / "hf")).manifest.digest == digest
 
@@ -124,9 +93,7 @@ def test_a_dataset_by_name_keeps_its_ids_as_text(tmp_path, one_table, monkeypatc
     for (split,), part in table.group_by("split"):
         part.drop("split").write_csv(tmp_path / f"snapshot/{split}.csv")
     monkeypatch.setattr(
-        huggingface_hub,
-        "snapshot_download",
-        lambda name, **_: {"ward/notes": tmp_path / "snapshot"}[name],
+        huggingface_hub, "snapshot_download", lambda name, **_: {"ward/notes": tmp_path / "snapshot"}[name]
     )
 
     assert prepared(source="huggingface", path="ward/notes").manifest.digest == digest
