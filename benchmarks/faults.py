@@ -15,7 +15,10 @@ from benchmarks.harness import scratch, show
 
 SETTINGS = "data.cases=300 seeds=2 training.epochs=8 methods=[linear,lupiet,transfer] search.grace_epochs=2"
 # A checkpoint after every epoch makes short trainings resume as long ones do.
-COMMAND = "from lupiet_mlflow.training import fitting; fitting.CHECKPOINT_SECONDS = 0; from lupiet_mlflow.cli import app; app()"
+COMMAND = (
+    "from lupiet_mlflow.training import fitting; fitting.CHECKPOINT_SECONDS = 0; "
+    "from lupiet_mlflow.cli import app; app()"
+)
 
 
 def start(workers):

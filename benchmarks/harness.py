@@ -102,9 +102,9 @@ def plan_of(**config):
     from lupiet_mlflow.data.preparation import prepare_data
     from lupiet_mlflow.text.tokens import tokenise
     from lupiet_mlflow.training.executor import Executor
-    from lupiet_mlflow.workflows.material import Material
-    from lupiet_mlflow.workflows.protocol import Protocol
-    from lupiet_mlflow.workflows.study_config import StudyConfig
+    from lupiet_mlflow.workflows.configs.study import StudyConfig
+    from lupiet_mlflow.workflows.steps.material import Material
+    from lupiet_mlflow.workflows.steps.protocol import Protocol
 
     settings = StudyConfig.model_validate({"name": "benchmark"} | config)
     tokens = tokenise(prepare_data(settings.data, settings.window))

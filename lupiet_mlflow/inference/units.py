@@ -20,6 +20,10 @@ class UnitReader:
     dictionary: Dictionary | None = None
     """Finds the concepts in the text. Without one, they have to come with the data."""
 
+    @property
+    def needs_concepts(self) -> bool:
+        return self.unit == "concepts" and not self.dictionary
+
     def encode(self, cases: Cases, limit: int | None = None) -> Sequences:
         texts = cases.texts
         if self.unit == "concepts" and self.dictionary:

@@ -66,8 +66,7 @@ class Fold:
     products: Mapping[FeatureSet, np.ndarray]
     labels: Sequence[Label]
     people: np.ndarray
-    training: np.ndarray
-    test: np.ndarray
+    split: Split
     metric: str
     tuning_folds: int
 
@@ -80,7 +79,7 @@ class Fold:
         }
 
     def _tuning_folds(self, label: Label) -> list[np.ndarray]:
-        rows = self.training[label.values[self.training] >= 0]
+        rows = self.split.training[label.values[self.split.training] >= 0]
         counts = np.bincount(label.values[rows])
         # A class with one case cannot be both trained on and scored, so it sets no limit.
         count = min(self.tuning_folds, *counts[counts > 1], len(set(self.people[rows])))
@@ -95,7 +94,7 @@ class Fold:
 
         c, held_out = tune(products, folds, label.values, classes, merit)
         machine = Machine.fit(products, np.sort(rows), label.values, classes, c)
-        return Fitted.of(held_out, truth, machine.scores(products, self.test), machine)
+        return Fitted.of(held_out, truth, machine.scores(products, self.split.test), machine)
 
 
 def pool_folds(

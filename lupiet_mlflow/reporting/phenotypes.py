@@ -112,7 +112,8 @@ def phenotype_page(record: PhenotypeRecord) -> Page:
     counts = [[name, ", ".join(f"{c}: {n:,}" for c, n in classes.items())] for name, classes in record.classes.items()]
     return Page(
         title=record.name,
-        about=f"{len(record.classes)} labels. The bag is of {record.bag}. {_scored_on(record)} Data digest {record.data_digest}.",
+        about=f"{len(record.classes)} labels. The bag is of {record.bag}. {_scored_on(record)} "
+        f"Data digest {record.data_digest}.",
         verdict=f"{opening}The best classifier on validation reads: {winner.name}.",
         good_news=helped,
         findings=[
@@ -153,7 +154,7 @@ def _per_label(record: PhenotypeRecord, score: str) -> TextTable:
 
 def _scored_on(record: PhenotypeRecord) -> str:
     if record.folds:
-        return f"{record.scored_cases:,} charts, in {record.repeats} repeats of nested {record.folds}-fold cross-validation."
+        return f"{record.scored_cases:,} charts, in {record.repeats} repeats of nested {record.folds}-fold CV."
     return f"{record.scored_cases:,} test charts."
 
 

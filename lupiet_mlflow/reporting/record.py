@@ -1,8 +1,9 @@
 """What a study did, as stored in `record.json`. With the seeds' predictions, it rebuilds the report."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
-from lupiet_mlflow.evaluation.metrics import Metric
+from lupiet_mlflow.evaluation.metrics import Metric, merit
 from lupiet_mlflow.reporting.profile import Profile
 from lupiet_mlflow.settings import Settings
 
@@ -22,6 +23,11 @@ class ArmRecord(Settings):
     """The arm that is the same in all but later text."""
     metrics: dict[str, float]
     """The mean of the seeds' scores, with `_std` and `_ensemble`."""
+
+
+def best_on_validation(arms: Iterable[ArmRecord], metric: str) -> ArmRecord:
+    """Ensemble against ensemble."""
+    return max(arms, key=lambda arm: merit(metric, arm.metrics[f"validation/{metric}_ensemble"]))
 
 
 class TrialRecord(Settings):

@@ -30,7 +30,8 @@ def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -
     return Page(
         title=study.name + " (synthetic data)" * study.synthetic,
         about=(
-            f"Window {first.window}. {profile.cases['train']:,} training, {profile.cases['validation']:,} validation and "
+            f"Window {first.window}. {profile.cases['train']:,} training, "
+            f"{profile.cases['validation']:,} validation and "
             f"{profile.cases['test']:,} test cases. "
             + (f"The positive class is “{study.classes[1]}”. " if binary else f"{len(study.classes)} classes. ")
             + f"Data digest {study.data_digest}."

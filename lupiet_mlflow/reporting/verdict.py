@@ -6,9 +6,8 @@ from functools import cached_property
 
 from lupiet_mlflow.evaluation.comparison import resample
 from lupiet_mlflow.evaluation.intervals import Interval, Resampled
-from lupiet_mlflow.evaluation.metrics import merit
 from lupiet_mlflow.evaluation.predictions import Predictions
-from lupiet_mlflow.reporting.record import ArmRecord, StudyRecord
+from lupiet_mlflow.reporting.record import ArmRecord, StudyRecord, best_on_validation
 from lupiet_mlflow.reporting.results import NAMES
 
 GIVEAWAY_AUROC = 0.97
@@ -29,9 +28,9 @@ class Verdict:
         self.teachers = [arm for arm in whole if arm.method == "teacher"]
         self.arms = [arm for arm in whole if arm.method != "teacher" and arm.window == self.window]
         self.references = {arm.method: arm for arm in self.arms if arm.method in _REFERENCES}
-        self.best = self._best(self.arms or self.teachers)
+        self.best = best_on_validation(self.arms or self.teachers, self.study.metric)
         later = [arm for arm in self.arms if arm.teacher_windows]
-        self.candidate = self._best(later) if later else None
+        self.candidate = best_on_validation(later, self.study.metric) if later else None
         """The best arm that learnt from later text."""
         self._resampled: dict[str, Resampled] = {}
 
@@ -116,7 +115,3 @@ class Verdict:
                 "The study is retrospective: its window or its cohort uses what is not known at prediction time."
             )
         return notes
-
-    def _best(self, arms: Sequence[ArmRecord]) -> ArmRecord:
-        metric = self.study.metric
-        return max(arms, key=lambda arm: merit(metric, arm.metrics[f"validation/{metric}_ensemble"]))

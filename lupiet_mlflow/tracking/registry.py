@@ -67,9 +67,11 @@ class RegisteredModel:
 
         return despite_drops(register)
 
-    def challenge(self, version: str) -> None:
+    def challenge(self, version: str) -> str:
+        """Makes a version the challenger, and returns its URI."""
         self.client.set_registered_model_alias(self.name, "challenger", version)
         terminal.say(f"Version {version} of {self.name} is the challenger: models:/{self.name}@challenger")
+        return self.uri(version)
 
     def aliased(self, alias: str) -> ModelVersion | None:
         if not self._exists():

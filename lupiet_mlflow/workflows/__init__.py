@@ -1,1 +1,1 @@
-"""One file for each command, and the steps that they share."""
+"""One file for each command."""

@@ -15,9 +15,9 @@ from lupiet_mlflow.reporting.results import NAMES
 from lupiet_mlflow.reporting.tables import TextTable
 from lupiet_mlflow.settings import OneOrMore, Settings
 from lupiet_mlflow.tracking.fetching import fetch_model, registered_name
-from lupiet_mlflow.workflows.command import Outcome, tracked
-from lupiet_mlflow.workflows.config_files import Config, Overrides, read_config
-from lupiet_mlflow.workflows.scoring import evidence_on
+from lupiet_mlflow.workflows.configs.files import Config, Overrides, read_config
+from lupiet_mlflow.workflows.steps.command import Outcome, tracked
+from lupiet_mlflow.workflows.steps.scoring import evidence_on
 
 
 class _Timelines(Settings):

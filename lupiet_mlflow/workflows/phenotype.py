@@ -1,35 +1,28 @@
 """`phenotype`: classifiers on registered encoders' features, against a bag of words."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import polars as pl
-import torch
-from safetensors.torch import save_file
 
 from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.data.phenotypes import Label, outer_splits, read_labels
+from lupiet_mlflow.data.phenotypes import Label, Split, outer_splits, read_labels
 from lupiet_mlflow.evaluation.evidence import LabelEvidence
 from lupiet_mlflow.inference.encoder import Encoder
-from lupiet_mlflow.inference.fingerprints import TRAINED_ON, fingerprints_of
-from lupiet_mlflow.inference.phenotyper import LabelSpec, PhenotyperSpec
-from lupiet_mlflow.inference.request import request_layout
 from lupiet_mlflow.methods.phenotyping import FeatureSet, Fitted, Fold, pool_folds
-from lupiet_mlflow.reporting.card import phenotype_card
 from lupiet_mlflow.reporting.phenotypes import FeatureRecord, PhenotypeRecord, feature_records, phenotype_tables
 from lupiet_mlflow.text.tokens import Tokens
-from lupiet_mlflow.tracking.registry import RegisteredModel
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.tracking.views import how_to_open, install_views
-from lupiet_mlflow.workflows.chart_features import ChartFeatures
-from lupiet_mlflow.workflows.charts import prepare_charts
-from lupiet_mlflow.workflows.command import Outcome, command, log_config
-from lupiet_mlflow.workflows.config_files import Config, Overrides
-from lupiet_mlflow.workflows.encoders import open_encoder
-from lupiet_mlflow.workflows.fine_tuning import fine_tune
-from lupiet_mlflow.workflows.phenotype_config import PhenotypeConfig
-from lupiet_mlflow.workflows.report import log_report
+from lupiet_mlflow.workflows.configs.files import Config, Overrides
+from lupiet_mlflow.workflows.configs.phenotype import PhenotypeConfig
+from lupiet_mlflow.workflows.steps.chart_features import ChartFeatures
+from lupiet_mlflow.workflows.steps.charts import prepare_charts
+from lupiet_mlflow.workflows.steps.command import Outcome, command, log_config
+from lupiet_mlflow.workflows.steps.encoders import open_encoder
+from lupiet_mlflow.workflows.steps.fine_tuning import fine_tune
+from lupiet_mlflow.workflows.steps.phenotype_publishing import register_phenotypes
+from lupiet_mlflow.workflows.steps.reports import log_report
 
 SMALL_WORK = 100
 """With fewer classifiers to tune than this, starting workers takes longer than the work."""
@@ -49,34 +42,7 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
 
         held_out = rows[(cases["split"] != "train").to_numpy()] if given_test else rows
         features = ChartFeatures(settings, words, rows, _encoders(run, settings.encoder, words, held_out))
-        splits = scored if given_test else [*scored, final]
-        work = len(splits) * len(labels) * len(features.sets)
-        terminal.say(
-            f"\nTuning {work:,} classifiers: {len(labels)} labels, {len(features.sets)} feature sets, {len(splits)} splits."
-        )
-
-        folds = (
-            Fold(
-                features.products(s.training, features.sets),
-                labels,
-                people,
-                s.training,
-                s.test,
-                settings.metric,
-                settings.tuning_folds,
-            )
-            for s in splits
-        )
-        fitted: dict[FeatureSet, list[list[Fitted]]] = {features: [] for features in features.sets}
-        with settings.executor(small=work < SMALL_WORK and not settings.fine_tune, several=True) as executor:
-            with terminal.progress("Tuning classifiers") as on_progress:
-                for done, fold in enumerate(executor.map(Fold.fit, folds), 1):
-                    for feature_set, of_labels in fold.items():
-                        fitted[feature_set].append(of_labels)
-                    on_progress(done / len(splits))
-            for name, encoder in features.encoders.items():
-                if settings.fine_tune and encoder.spec.unit == "words":
-                    fitted[FeatureSet(False, name)] = fine_tune(encoder, features, labels, scored, executor)
+        fitted = _fit(features, labels, people, scored, [] if given_test else [final])
 
         evidence = {s: pool_folds(rows, people, labels, scored, fits[: len(scored)]) for s, fits in fitted.items()}
         # A fine-tuned network's validation cases also stopped its training, so it does not compete.
@@ -86,7 +52,7 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
         for arm, found in zip(arms, evidence.values(), strict=True):
             _log_arm(run, arm, found)
 
-        uri = _register(run, features, winner, labels, fitted[winner][-1], final.training, evidence[winner])
+        uri = register_phenotypes(run, features, winner, labels, fitted[winner][-1], final.training, evidence[winner])
         record = PhenotypeRecord(
             name=settings.name,
             data_digest=words.data.manifest.digest,
@@ -107,6 +73,29 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
             table.show()
         terminal.say(f"{verdict}\n{how_to_open(run, 'report', 'features')}")
         return Outcome(run_id=run.id, model_uri=uri, winner=winner.name, metrics=metrics)
+
+
+def _fit(
+    features: ChartFeatures, labels: list[Label], people: np.ndarray, scored: list[Split], further: list[Split]
+) -> dict[FeatureSet, list[list[Fitted]]]:
+    """Each feature set's classifiers, by split and then by label. Only the `scored` splits are fine-tuned on."""
+    settings, splits = features.settings, [*scored, *further]
+    work = len(splits) * len(labels) * len(features.sets)
+    terminal.say(f"\nTuning {work:,} classifiers, for {len(labels)} labels and {len(features.sets)} feature sets.")
+    folds = (
+        Fold(features.products(s.training), labels, people, s, settings.metric, settings.tuning_folds) for s in splits
+    )
+    fitted: dict[FeatureSet, list[list[Fitted]]] = {feature_set: [] for feature_set in features.sets}
+    with settings.executor(small=work < SMALL_WORK and not settings.fine_tune, several=True) as executor:
+        with terminal.progress("Tuning classifiers") as on_progress:
+            for done, fold in enumerate(executor.map(Fold.fit, folds), 1):
+                for feature_set, of_labels in fold.items():
+                    fitted[feature_set].append(of_labels)
+                on_progress(done / len(splits))
+        for name, encoder in features.encoders.items():
+            if settings.fine_tune and encoder.spec.unit == "words":
+                fitted[FeatureSet(False, name)] = fine_tune(encoder, features, labels, scored, executor)
+    return fitted
 
 
 def _encoders(run: Run, uris: Sequence[str], words: Tokens, held_out: np.ndarray) -> dict[str, Encoder]:
@@ -133,59 +122,3 @@ def _log_arm(parent: Run, arm: FeatureRecord, evidence: LabelEvidence) -> None:
         run.log(metrics=arm.metrics)
         with run.artifacts() as folder:
             evidence.frame().write_parquet(folder / "predictions.parquet")
-
-
-def _register(
-    run: Run,
-    features: ChartFeatures,
-    winner: FeatureSet,
-    labels: Sequence[Label],
-    fits: Sequence[Fitted],
-    training: np.ndarray,
-    evidence: LabelEvidence,
-) -> str:
-    data, (reader, bag, bag_block) = features.words.data, features.bag(training)
-    encoder = features.encoders[winner.encoder] if winner.encoder else None
-    blocks = ({"bag": bag_block} if winner.bag else {}) | (
-        {"encoder": features.dense(winner, training)} if encoder else {}
-    )
-    weights = dict(bag.state_dict()) if winner.bag else {}
-    for number, fit in enumerate(fits):
-        assert fit.machine
-        parts = {part: block.weights(fit.machine.rows, fit.machine.duals) for part, block in blocks.items()}
-        weights |= {f"{number}.{part}": torch.from_numpy(w).contiguous() for part, (w, _) in parts.items()}
-        weights[f"{number}.bias"] = torch.from_numpy(fit.machine.bias + sum(bias for _, bias in parts.values()))
-
-    readers = [*[reader] * winner.bag, *([encoder.reader] if encoder else [])]
-    spec = PhenotyperSpec(
-        layout=request_layout(
-            data.manifest.layout, concepts=any(r.unit == "concepts" and not r.dictionary for r in readers)
-        ),
-        labels=tuple(
-            LabelSpec(name=label.name, classes=label.classes, calibration=fit.calibration, threshold=fit.threshold)
-            for label, fit in zip(labels, fits, strict=True)
-        ),
-        bag=reader.unit if winner.bag else None,
-        layer=winner.layer,
-    )
-
-    def fill(folder: Path) -> None:
-        spec.save(folder)
-        save_file(weights, folder / "classifiers.safetensors")
-        if winner.bag:
-            reader.save(folder)
-        if encoder:
-            encoder.save(folder / "encoder")
-        built_on = [encoder.folder] if encoder else []
-        np.save(folder / TRAINED_ON, fingerprints_of(data, features.rows[training], built_on))
-        evidence.save(folder, data.manifest.digest)
-
-    registered = RegisteredModel(run.client, features.settings.name)
-    scoring = features.settings.folds, features.settings.repeats
-    key = cache.key(data.manifest.digest, encoder and encoder.key, scoring, cache.code_key())
-    tags = {"lupiet.features": winner.features, "lupiet.layer": winner.layer}
-    version = registered.publish(
-        run, spec, key, fill, tags, lambda: phenotype_card(winner.name, data.manifest, evidence)
-    )
-    registered.challenge(version)
-    return registered.uri(version)

@@ -13,7 +13,7 @@ from lupiet_mlflow.data.tables import open_table
 from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.reporting.tables import write_csv
 from lupiet_mlflow.tracking.fetching import fetch_model, registered_name
-from lupiet_mlflow.workflows.command import Outcome, tracked
+from lupiet_mlflow.workflows.steps.command import Outcome, tracked
 
 File = str | PathLike[str]
 _FORMATS = (".csv", ".parquet", ".jsonl")

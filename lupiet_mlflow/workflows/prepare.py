@@ -1,22 +1,12 @@
 """`prepare`: read, check, split and window the data, and log the dataset and its profile."""
 
-from collections.abc import Sequence
-
 from lupiet_mlflow import terminal
 from lupiet_mlflow.data.partitions import own_partition
-from lupiet_mlflow.data.preparation import prepare_data
-from lupiet_mlflow.data.source import Source
-from lupiet_mlflow.data.windows import Window
-from lupiet_mlflow.reporting.cohort_tables import cohort_tables
-from lupiet_mlflow.reporting.profile import Profile
-from lupiet_mlflow.text.tokens import Tokens, tokenise
-from lupiet_mlflow.tracking.runs import Run
-from lupiet_mlflow.workflows.command import Outcome, command
-from lupiet_mlflow.workflows.config_files import Config, Overrides
-from lupiet_mlflow.workflows.inputs import vocabulary_of
-from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
-
-_SCHEMA = {"mlflow_colspec": [{"type": "string", "name": name} for name in ("case_id", "group", "label", "text")]}
+from lupiet_mlflow.workflows.configs.files import Config, Overrides
+from lupiet_mlflow.workflows.configs.study import DEMO, StudyConfig
+from lupiet_mlflow.workflows.steps.command import Outcome, command
+from lupiet_mlflow.workflows.steps.inputs import vocabulary_of
+from lupiet_mlflow.workflows.steps.preparing import prepare_and_log
 
 
 def prepare(config: Config | None = None, set: Overrides = ()) -> Outcome:
@@ -30,38 +20,3 @@ def prepare(config: Config | None = None, set: Overrides = ()) -> Outcome:
         terminal.say(f"The vocabulary has {words:,} words. The DatasetDict is in {dataset}")
         digest = tokens.data.manifest.digest
         return Outcome(run_id=run.id, data_digest=digest, cases=profile.cases, dataset=str(dataset))
-
-
-def prepare_and_log(settings: StudyConfig, run: Run) -> tuple[Tokens, Profile]:
-    return prepare_source(run, settings.name, settings.data, settings.window, settings.privileged, settings.model.limit)
-
-
-def prepare_source(
-    run: Run,
-    name: str,
-    source: Source,
-    early: Sequence[Window],
-    privileged: Sequence[Window] = (),
-    limit: int | None = None,
-) -> tuple[Tokens, Profile]:
-    with terminal.progress("Reading the data"):
-        data = prepare_data(source, early)
-    with terminal.progress("Splitting the text into words"):
-        tokens = tokenise(data)
-    profile = Profile.of(tokens, early, privileged, limit)
-
-    manifest = data.manifest
-    marks = {"synthetic": manifest.synthetic, "retrospective": manifest.retrospective}
-    run.inherited.update({f"lupiet.{mark}": "true" for mark, applies in marks.items() if applies})
-    name += " (synthetic)" * manifest.synthetic
-    run.log_dataset(name, manifest.digest, _SCHEMA, {"num_rows": len(data.cases), **profile.cases})
-    run.log(metrics=profile.metrics())
-    with run.artifacts() as folder:
-        (folder / "profile.json").write_text(profile.model_dump_json(indent=2), encoding="utf-8")
-
-    terminal.say(f"Data of {name}, digest {manifest.digest}", style="bold")
-    for table in cohort_tables(profile):
-        table.show()
-    for remark in manifest.remarks:
-        terminal.warn(remark)
-    return tokens, profile

@@ -17,12 +17,12 @@ from lupiet_mlflow.reporting.tables import TextTable
 from lupiet_mlflow.tracking.fetching import FetchedModel, fetch_model
 from lupiet_mlflow.tracking.registry import RegisteredModel
 from lupiet_mlflow.tracking.runs import Run
-from lupiet_mlflow.workflows.command import Outcome, name_in, tracked
-from lupiet_mlflow.workflows.config_files import Config, Overrides, read_config
-from lupiet_mlflow.workflows.phenotype_config import PhenotypeConfig
-from lupiet_mlflow.workflows.pretrain_config import PretrainConfig
-from lupiet_mlflow.workflows.scoring import evidence_on
-from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
+from lupiet_mlflow.workflows.configs.files import Config, Overrides, read_config
+from lupiet_mlflow.workflows.configs.phenotype import PhenotypeConfig
+from lupiet_mlflow.workflows.configs.pretrain import PretrainConfig
+from lupiet_mlflow.workflows.configs.study import DEMO, StudyConfig
+from lupiet_mlflow.workflows.steps.command import Outcome, name_in, tracked
+from lupiet_mlflow.workflows.steps.scoring import evidence_on
 
 _CONFIGS: dict[str, Any] = {"early": StudyConfig, "encoder": PretrainConfig, "phenotype": PhenotypeConfig}
 _PREVIOUS = "lupiet.previous_champion"

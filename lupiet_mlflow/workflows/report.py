@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Annotated
@@ -13,27 +12,11 @@ from pydantic import Field, TypeAdapter
 from lupiet_mlflow import terminal
 from lupiet_mlflow.errors import ConfigError, TrackingError
 from lupiet_mlflow.evaluation.predictions import Predictions
-from lupiet_mlflow.reporting.page import Page
-from lupiet_mlflow.reporting.phenotypes import PhenotypeRecord, phenotype_frame, phenotype_page, phenotype_tables
-from lupiet_mlflow.reporting.pretraining import (
-    PretrainingRecord,
-    pretraining_frame,
-    pretraining_page,
-    pretraining_table,
-)
 from lupiet_mlflow.reporting.record import FORMAT, StudyRecord
-from lupiet_mlflow.reporting.results import results_frame, results_table
-from lupiet_mlflow.reporting.study_page import study_page
-from lupiet_mlflow.reporting.tables import write_csv
 from lupiet_mlflow.tracking.lookup import reported_run
-from lupiet_mlflow.tracking.runs import DESCRIPTION, Run
 from lupiet_mlflow.tracking.store import open_store, store_errors
-from lupiet_mlflow.workflows.command import Outcome, file_errors, name_or_config
-
-Record = StudyRecord | PretrainingRecord | PhenotypeRecord
-Seeds = Mapping[str, Sequence[Predictions]]
-"""Each arm's seeds' predictions, by the arm's name."""
-_RECORD = "record.json"
+from lupiet_mlflow.workflows.steps.command import Outcome, file_errors, name_or_config
+from lupiet_mlflow.workflows.steps.reports import RECORD_FILE, Record, log_report
 
 
 def report(run: str | None = None, output: str | PathLike[str] | None = None) -> Outcome:
@@ -50,7 +33,7 @@ def report(run: str | None = None, output: str | PathLike[str] | None = None) ->
             return Path(client.download_artifacts(run_id, name, folder))
 
         kinds: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
-        record = kinds.validate_json(download(found.id, _RECORD).read_bytes())
+        record = kinds.validate_json(download(found.id, RECORD_FILE).read_bytes())
         if record.format > FORMAT:
             raise TrackingError(f"Run {found.id} has format {record.format}. Upgrade lupiet-mlflow.")
         seeds = {}
@@ -65,20 +48,3 @@ def report(run: str | None = None, output: str | PathLike[str] | None = None) ->
             f"{page.verdict}\nRebuilt report.html in run {found.id}" + f", with a copy in {output}" * bool(output)
         )
         return Outcome(run_id=found.id, verdict=page.verdict, output=output and str(output))
-
-
-def log_report(run: Run, record: Record, seeds: Seeds | None = None) -> Page:
-    """Logs the record, the page, and the main table as CSV and LaTeX."""
-    if isinstance(record, StudyRecord):
-        page, frame, tables = (study_page(record, seeds or {}), results_frame(record), [results_table(record)])
-    elif isinstance(record, PhenotypeRecord):
-        page, frame, tables = (phenotype_page(record), phenotype_frame(record), phenotype_tables(record))
-    else:
-        page, frame, tables = (pretraining_page(record), pretraining_frame(record), [pretraining_table(record)])
-    with run.artifacts() as folder:
-        (folder / _RECORD).write_text(record.model_dump_json(indent=2), encoding="utf-8")
-        (folder / "report.html").write_text(page.html(), encoding="utf-8")
-        (folder / "results.tex").write_text("\n".join(table.latex() for table in tables), encoding="utf-8")
-        write_csv(frame, folder / "results.csv")
-    run.log(tags={DESCRIPTION: page.verdict})
-    return page

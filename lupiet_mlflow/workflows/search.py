@@ -5,16 +5,16 @@ from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.tracking.views import how_to_open
 from lupiet_mlflow.tuning.search import Search
 from lupiet_mlflow.tuning.space import Target
-from lupiet_mlflow.workflows import searches
-from lupiet_mlflow.workflows.arms import ArmTrainer
-from lupiet_mlflow.workflows.command import Outcome, command
-from lupiet_mlflow.workflows.config_files import Config, Overrides
-from lupiet_mlflow.workflows.prepare import prepare_and_log
-from lupiet_mlflow.workflows.protocol import executor_for
-from lupiet_mlflow.workflows.publishing import arm_tags
-from lupiet_mlflow.workflows.schedule import Schedule
-from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
-from lupiet_mlflow.workflows.train import narrowed, one_arm
+from lupiet_mlflow.workflows.configs.files import Config, Overrides
+from lupiet_mlflow.workflows.configs.study import DEMO, StudyConfig
+from lupiet_mlflow.workflows.steps import searches
+from lupiet_mlflow.workflows.steps.arms import ArmTrainer
+from lupiet_mlflow.workflows.steps.command import Outcome, command
+from lupiet_mlflow.workflows.steps.one_arm import narrowed, one_arm
+from lupiet_mlflow.workflows.steps.preparing import prepare_and_log
+from lupiet_mlflow.workflows.steps.protocol import executor_for
+from lupiet_mlflow.workflows.steps.publishing import arm_tags
+from lupiet_mlflow.workflows.steps.schedule import Schedule
 
 
 def search(

@@ -5,22 +5,22 @@ from dataclasses import replace
 
 from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.data.partitions import fold_partitions, own_partition
-from lupiet_mlflow.evaluation.metrics import merit
+from lupiet_mlflow.reporting.record import best_on_validation
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.registry import RegisteredModel
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.tracking.views import install_views
 from lupiet_mlflow.training.executor import Executor
-from lupiet_mlflow.workflows.arms import TrainedArm, mean_and_spread
-from lupiet_mlflow.workflows.command import Outcome, command, log_config
-from lupiet_mlflow.workflows.config_files import Config, Overrides
-from lupiet_mlflow.workflows.material import Material
-from lupiet_mlflow.workflows.prepare import prepare_and_log
-from lupiet_mlflow.workflows.protocol import Protocol, executor_for
-from lupiet_mlflow.workflows.publishing import publish
-from lupiet_mlflow.workflows.results import log_results
-from lupiet_mlflow.workflows.schedule import Schedule
-from lupiet_mlflow.workflows.study_config import DEMO, StudyConfig
+from lupiet_mlflow.workflows.configs.files import Config, Overrides
+from lupiet_mlflow.workflows.configs.study import DEMO, StudyConfig
+from lupiet_mlflow.workflows.steps.arms import TrainedArm, mean_and_spread
+from lupiet_mlflow.workflows.steps.command import Outcome, command, log_config
+from lupiet_mlflow.workflows.steps.material import Material
+from lupiet_mlflow.workflows.steps.preparing import prepare_and_log
+from lupiet_mlflow.workflows.steps.protocol import Protocol, executor_for
+from lupiet_mlflow.workflows.steps.publishing import publish
+from lupiet_mlflow.workflows.steps.results import log_results
+from lupiet_mlflow.workflows.steps.schedule import Schedule
 
 
 def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
@@ -79,18 +79,16 @@ def _protocols(run: Run, settings: StudyConfig, tokens: Tokens, executor: Execut
 
 
 def _winner(arms: Sequence[TrainedArm], window: str) -> TrainedArm:
-    """Early arms compete on the whole training set, on validation, ensemble against ensemble."""
-    metric = arms[0].arm.job.task.metric
-    rivals = [t for t in arms if t.arm.early and t.record.window == window and t.record.fraction == 1]
-    return max(rivals, key=lambda t: merit(metric, t.record.metrics[f"validation/{metric}_ensemble"]))
+    """Early arms compete on the whole training set."""
+    rivals = {t.arm.name: t for t in arms if t.arm.early and t.record.window == window and t.record.fraction == 1}
+    return rivals[best_on_validation((t.record for t in rivals.values()), arms[0].arm.job.task.metric).name]
 
 
 def _register_challenger(name: str, winner: TrainedArm, material: Material) -> str:
     registered = RegisteredModel(winner.run.client, name)
     teachers = winner.record.teacher_runs
     version = publish(registered, winner.run, winner.arm, winner.seeds, material, teachers, to_deploy=True)
-    registered.challenge(version)
-    return registered.uri(version)
+    return registered.challenge(version)
 
 
 def _run_fold(run: Run, protocol: Protocol, executor: Executor, schedule: Schedule) -> list[TrainedArm]:

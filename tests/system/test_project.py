@@ -10,10 +10,10 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from lupiet_mlflow.workflows.config_files import read_config
-from lupiet_mlflow.workflows.phenotype_config import PhenotypeConfig
-from lupiet_mlflow.workflows.pretrain_config import PretrainConfig
-from lupiet_mlflow.workflows.study_config import StudyConfig
+from lupiet_mlflow.workflows.configs.files import read_config
+from lupiet_mlflow.workflows.configs.phenotype import PhenotypeConfig
+from lupiet_mlflow.workflows.configs.pretrain import PretrainConfig
+from lupiet_mlflow.workflows.configs.study import StudyConfig
 from tests.cohorts import ROOT
 from tests.processes import run
 

@@ -29,7 +29,8 @@ def test_a_dictionary_matches_whole_words_in_any_case(tmp_path, name, content):
 
 
 XMI = """<xmi:XMI xmlns:xmi="http://www.omg.org/XMI" xmlns:textsem="http:///textsem.ecore" xmlns:refsem="http:///refsem.ecore">
-<textsem:SignSymptomMention xmi:id="1" ontologyConceptArr="7 8"/><textsem:MedicationMention xmi:id="2" ontologyConceptArr="9"/>
+<textsem:SignSymptomMention xmi:id="1" ontologyConceptArr="7 8"/>
+<textsem:MedicationMention xmi:id="2" ontologyConceptArr="9"/>
 <refsem:UmlsConcept xmi:id="7" cui="C0008031"/><refsem:UmlsConcept xmi:id="8" cui="C0008031"/>
 <refsem:UmlsConcept xmi:id="9" cui="C0004057"/></xmi:XMI>"""
 

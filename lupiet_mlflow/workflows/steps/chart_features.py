@@ -1,6 +1,5 @@
 """The features of whole charts. An encoder's are computed once, and a bag is fitted for each split."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,9 +19,9 @@ from lupiet_mlflow.models.svm import Block, dense_features
 from lupiet_mlflow.text.concepts import read_dictionary
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.text.vocabulary import fit_vocabulary
-from lupiet_mlflow.workflows import inputs
-from lupiet_mlflow.workflows.charts import in_unit
-from lupiet_mlflow.workflows.phenotype_config import PhenotypeConfig
+from lupiet_mlflow.workflows.configs.phenotype import PhenotypeConfig
+from lupiet_mlflow.workflows.steps import inputs
+from lupiet_mlflow.workflows.steps.charts import in_unit
 
 
 @dataclass
@@ -60,10 +59,10 @@ class ChartFeatures:
         assert features.layer
         return Block.of(self._encoded[features.encoder, features.layer], training)
 
-    def products(self, training: np.ndarray, sets: Sequence[FeatureSet]) -> dict[FeatureSet, np.ndarray]:
+    def products(self, training: np.ndarray) -> dict[FeatureSet, np.ndarray]:
         *_, bag = self.bag(training)
-        dense = {(s.encoder, s.layer): self.dense(s, training).products for s in sets if not s.bag}
-        return {s: bag.products * s.bag + dense.get((s.encoder, s.layer), 0) for s in sets}
+        dense = {(s.encoder, s.layer): self.dense(s, training).products for s in self.sets if not s.bag}
+        return {s: bag.products * s.bag + dense.get((s.encoder, s.layer), 0) for s in self.sets}
 
     def _encode(self, encoder: Encoder, layer: Layer) -> np.ndarray:
         data = self.words.data

@@ -30,9 +30,9 @@ from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.training.task import Task
-from lupiet_mlflow.workflows import inputs
-from lupiet_mlflow.workflows.encoders import open_encoder
-from lupiet_mlflow.workflows.study_config import StudyConfig
+from lupiet_mlflow.workflows.configs.study import StudyConfig
+from lupiet_mlflow.workflows.steps import inputs
+from lupiet_mlflow.workflows.steps.encoders import open_encoder
 
 
 @dataclass(frozen=True, kw_only=True)

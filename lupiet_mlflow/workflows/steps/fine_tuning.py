@@ -14,8 +14,8 @@ from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.training.task import Task
-from lupiet_mlflow.workflows import inputs
-from lupiet_mlflow.workflows.chart_features import ChartFeatures
+from lupiet_mlflow.workflows.steps import inputs
+from lupiet_mlflow.workflows.steps.chart_features import ChartFeatures
 
 VALIDATION_FOLDS = 5
 

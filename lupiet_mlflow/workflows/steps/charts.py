@@ -11,7 +11,7 @@ from lupiet_mlflow.reporting.profile import Profile
 from lupiet_mlflow.text.concepts import HOW_TO_GIVE_CONCEPTS, Dictionary, concept_tokens, read_dictionary
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.runs import Run
-from lupiet_mlflow.workflows.prepare import prepare_source
+from lupiet_mlflow.workflows.steps.preparing import prepare_source
 
 
 def prepare_charts(name: str, source: Source, run: Run) -> tuple[Tokens, Profile]:

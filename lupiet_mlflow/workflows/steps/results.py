@@ -9,9 +9,9 @@ from lupiet_mlflow.reporting.record import StudyRecord
 from lupiet_mlflow.reporting.results import results_table
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.tracking.views import how_to_open
-from lupiet_mlflow.workflows.arms import TrainedArm
-from lupiet_mlflow.workflows.material import Material
-from lupiet_mlflow.workflows.report import log_report
+from lupiet_mlflow.workflows.steps.arms import TrainedArm
+from lupiet_mlflow.workflows.steps.material import Material
+from lupiet_mlflow.workflows.steps.reports import log_report
 
 
 def log_results(run: Run, material: Material, profile: Profile, arms: Sequence[TrainedArm], **findings: Any) -> str:

@@ -16,9 +16,9 @@ from lupiet_mlflow.tracking.runs import DESCRIPTION, Run
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.result import Result
-from lupiet_mlflow.workflows.material import Material
-from lupiet_mlflow.workflows.publishing import Seed, arm_tags, publish
-from lupiet_mlflow.workflows.schedule import Schedule, watch
+from lupiet_mlflow.workflows.steps.material import Material
+from lupiet_mlflow.workflows.steps.publishing import Seed, arm_tags, publish
+from lupiet_mlflow.workflows.steps.schedule import Schedule, watch
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from lupiet_mlflow.errors import ConfigError, LupietError
 from lupiet_mlflow.settings import Settings
 from lupiet_mlflow.tracking.commands import command_run
 from lupiet_mlflow.tracking.runs import Run
-from lupiet_mlflow.workflows.config_files import Config, Overrides, read_config
-from lupiet_mlflow.workflows.study_config import check_name
+from lupiet_mlflow.workflows.configs.files import Config, Overrides, read_config
+from lupiet_mlflow.workflows.configs.study import check_name
 
 S = TypeVar("S", bound=Settings)
 

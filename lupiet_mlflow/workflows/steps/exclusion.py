@@ -14,9 +14,9 @@ from lupiet_mlflow.data.windows import WholeTimeline
 from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.inference.fingerprints import case_fingerprints, people_with
 from lupiet_mlflow.settings import OneOrMore, from_config_folder
-from lupiet_mlflow.workflows.config_files import read_config
-from lupiet_mlflow.workflows.phenotype_config import PhenotypeConfig
-from lupiet_mlflow.workflows.study_config import StudyConfig
+from lupiet_mlflow.workflows.configs.files import read_config
+from lupiet_mlflow.workflows.configs.phenotype import PhenotypeConfig
+from lupiet_mlflow.workflows.configs.study import StudyConfig
 
 _CONFIGS, _LISTS = (".yaml", ".yml"), (".txt", ".csv", ".tsv")
 

@@ -16,8 +16,8 @@ from lupiet_mlflow.text.vocabulary import VocabularySettings
 from lupiet_mlflow.training.loop import TrainingSettings
 from lupiet_mlflow.training.resources import Resources
 from lupiet_mlflow.tuning.settings import SearchSettings
-from lupiet_mlflow.workflows.exclusion import Exclusions
-from lupiet_mlflow.workflows.study_config import Name
+from lupiet_mlflow.workflows.configs.study import Name
+from lupiet_mlflow.workflows.steps.exclusion import Exclusions
 
 
 class PretrainConfig(Resources):

@@ -18,7 +18,7 @@ from lupiet_mlflow.reporting.card import classifier_card
 from lupiet_mlflow.tracking.registry import RegisteredModel
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.training.result import Result
-from lupiet_mlflow.workflows.material import Material
+from lupiet_mlflow.workflows.steps.material import Material
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.resources import SMALL_DATA_TOKENS
 from lupiet_mlflow.tuning.search import Search
 from lupiet_mlflow.tuning.space import Target
-from lupiet_mlflow.workflows import searches
-from lupiet_mlflow.workflows.arms import ArmTrainer, TrainedArm
-from lupiet_mlflow.workflows.material import Material
-from lupiet_mlflow.workflows.publishing import arm_tags
-from lupiet_mlflow.workflows.schedule import Schedule
-from lupiet_mlflow.workflows.study_config import StudyConfig
+from lupiet_mlflow.workflows.configs.study import StudyConfig
+from lupiet_mlflow.workflows.steps import searches
+from lupiet_mlflow.workflows.steps.arms import ArmTrainer, TrainedArm
+from lupiet_mlflow.workflows.steps.material import Material
+from lupiet_mlflow.workflows.steps.publishing import arm_tags
+from lupiet_mlflow.workflows.steps.schedule import Schedule
 
 
 @dataclass

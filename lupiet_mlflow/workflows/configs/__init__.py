@@ -1,0 +1,1 @@
+"""The config of each command, and the reading of config files."""

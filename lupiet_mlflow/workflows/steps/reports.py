@@ -1,0 +1,40 @@
+"""Storing a command's record and the report that is made from it."""
+
+from collections.abc import Mapping, Sequence
+
+from lupiet_mlflow.evaluation.predictions import Predictions
+from lupiet_mlflow.reporting.page import Page
+from lupiet_mlflow.reporting.phenotypes import PhenotypeRecord, phenotype_frame, phenotype_page, phenotype_tables
+from lupiet_mlflow.reporting.pretraining import (
+    PretrainingRecord,
+    pretraining_frame,
+    pretraining_page,
+    pretraining_table,
+)
+from lupiet_mlflow.reporting.record import StudyRecord
+from lupiet_mlflow.reporting.results import results_frame, results_table
+from lupiet_mlflow.reporting.study_page import study_page
+from lupiet_mlflow.reporting.tables import write_csv
+from lupiet_mlflow.tracking.runs import DESCRIPTION, Run
+
+Record = StudyRecord | PretrainingRecord | PhenotypeRecord
+Seeds = Mapping[str, Sequence[Predictions]]
+"""Each arm's seeds' predictions, by the arm's name."""
+RECORD_FILE = "record.json"
+
+
+def log_report(run: Run, record: Record, seeds: Seeds | None = None) -> Page:
+    """Logs the record, the page, and the main table as CSV and LaTeX."""
+    if isinstance(record, StudyRecord):
+        page, frame, tables = (study_page(record, seeds or {}), results_frame(record), [results_table(record)])
+    elif isinstance(record, PhenotypeRecord):
+        page, frame, tables = (phenotype_page(record), phenotype_frame(record), phenotype_tables(record))
+    else:
+        page, frame, tables = (pretraining_page(record), pretraining_frame(record), [pretraining_table(record)])
+    with run.artifacts() as folder:
+        (folder / RECORD_FILE).write_text(record.model_dump_json(indent=2), encoding="utf-8")
+        (folder / "report.html").write_text(page.html(), encoding="utf-8")
+        (folder / "results.tex").write_text("\n".join(table.latex() for table in tables), encoding="utf-8")
+        write_csv(frame, folder / "results.csv")
+    run.log(tags={DESCRIPTION: page.verdict})
+    return page
