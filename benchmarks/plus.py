@@ -30,33 +30,36 @@ TASKS = [
 ]
 
 
-def variants(plan, draw):
-    """The jobs of each column, among which validation chooses."""
+def drawn(plan, draw):
     task = plan.task
     shuffled = np.random.default_rng([1, draw]).permutation(task.rows["train"])
+    rows = {"train": np.sort(shuffled[:LABELLED]), "unlabelled": np.sort(shuffled[LABELLED:][:UNLABELLED])}
+    return replace(plan, task=replace(task, key=f"{task.key} {draw}", rows=dict(task.rows) | rows))
 
-    def drawn(unlabelled):
-        rows = {"train": np.sort(shuffled[:LABELLED]), "unlabelled": np.sort(shuffled[LABELLED:][:unlabelled])}
-        return replace(plan, task=replace(task, key=f"{task.key} {draw} {unlabelled}", rows=dict(task.rows) | rows))
 
-    def plus(plan, **changes):
-        return [arm.job for arm in METHODS["lupiet_plus"](replace(plan, plus=plan.plus.updated(**changes)))]
+def plus(plan, **changes):
+    """The jobs of the network student, its control, the linear student and its control."""
+    settings = plan.plus.updated(**{"unlabelled": False} | changes)
+    return [arm.job for arm in METHODS["lupiet_plus"](replace(plan, plus=settings))]
 
-    labelled = drawn(0)
-    network, _, linear, control = plus(labelled)
-    whole = replace(linear.teachers[-1], fold=None)
+
+def variants(plan):
+    """The jobs of each row, among which validation chooses."""
+    network, _, linear, control = plus(plan)
     found = {
-        "reference": [METHODS[method](labelled)[0].job for method in ("linear", "baseline")],
-        "lupiet": [METHODS["lupiet"](labelled)[0].job],
+        "reference": [METHODS[method](plan)[0].job for method in ("linear", "baseline")],
+        "lupiet": [METHODS["lupiet"](plan)[0].job],
         "lupiet_plus": [linear, network],
         "linear student": [linear],
-        "its control": [control],
-        "no stages": plus(labelled, stages=())[2:3],
-        "no softening": plus(labelled, tau=1)[2:3],
-        "no cross-fitting": [replace(linear, lesson=InSample(), teachers=(whole,))],
+        "  its control": [control],
+        "  no stages": [plus(plan, stages=())[2]],
+        "  no softening": [plus(plan, tau=1)[2]],
+        "  no stages or cross-fitting": [
+            replace(linear, lesson=InSample(), teachers=(replace(linear.teachers[-1], fold=None),))
+        ],
     }
-    if len(shuffled) > LABELLED + UNLABELLED / 2:
-        found["with unlabelled"], found["its control, with unlabelled"] = ([job] for job in plus(drawn(UNLABELLED))[2:])
+    if len(plan.task.rows["unlabelled"]) > UNLABELLED / 2:
+        found["with unlabelled"], found["  their control"] = ([job] for job in plus(plan, unlabelled=True)[2:])
     return found
 
 
@@ -99,7 +102,7 @@ def main():
                 metric="auroc",
                 training={"batch_size": 32, "patience": 3},
             )
-            draws = [variants(plan, draw) for draw in range(DRAWS)]
+            draws = [variants(drawn(plan, draw)) for draw in range(DRAWS)]
             executor.submit(job for draw in draws for jobs in draw.values() for job in jobs)
             for column, jobs in (pair for draw in draws for pair in draw.items()):
                 best = max(

@@ -11,7 +11,7 @@ from lupiet_mlflow.training.result import Result
 
 MODEL = {"embedding_dim": 200, "filters": 256, "kernel_sizes": [3, 5, 7]}
 TRAINING = {"epochs": 3}
-CASES, SEEDS = 1200, 5
+CASES, SEEDS = 800, 5
 
 
 def main():
