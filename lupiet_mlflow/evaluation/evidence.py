@@ -32,6 +32,11 @@ class Evidence(ABC):
     def subject(self) -> object:
         """What is predicted. Two models compare only if theirs are equal."""
 
+    @property
+    @abstractmethod
+    def rarer_cases(self) -> int:
+        """How many cases are not of the commonest class, for the label or code that has most."""
+
     def resampled(self, metric: str) -> Resampled:
         return Resampled.of(lambda keep: self.measure(metric, keep), self.people)
 
@@ -63,6 +68,10 @@ class ClassEvidence(Evidence):
     def subject(self) -> object:
         return list(self.classes)
 
+    @property
+    def rarer_cases(self) -> int:
+        return _rarer(self.labels)
+
     def measure(self, metric: str, keep: np.ndarray) -> float:
         return measure(metric, self.labels[keep], self.probabilities[keep], self.threshold)
 
@@ -76,6 +85,10 @@ class CodeEvidence(Evidence):
     @property
     def subject(self) -> object:
         return list(self.codes)
+
+    @property
+    def rarer_cases(self) -> int:
+        return max(map(_rarer, self.truth.T))
 
     def measure(self, metric: str, keep: np.ndarray) -> float:
         scores = code_scores if metric == "macro_f1" else ranking
@@ -101,6 +114,10 @@ class LabelEvidence(Evidence):
     @property
     def subject(self) -> object:
         return {name: list(classes) for name, classes in self.classes.items()}
+
+    @property
+    def rarer_cases(self) -> int:
+        return max(_rarer(labels[labels >= 0]) for labels in self.labels)
 
     def measure(self, metric: str, keep: np.ndarray) -> float:
         """The mean over the labels that these cases can score."""
@@ -138,3 +155,7 @@ class LabelEvidence(Evidence):
             truth.append(np.tile(shared[labels[labels >= 0]], len(predicted)))
             calls.append(shared[predicted[:, labels >= 0]].ravel())
         return macro_scores(np.concatenate(truth), np.concatenate(calls))
+
+
+def _rarer(labels: np.ndarray) -> int:
+    return int(len(labels) - np.bincount(labels, minlength=1).max())

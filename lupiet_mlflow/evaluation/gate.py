@@ -9,6 +9,9 @@ from lupiet_mlflow.evaluation.evidence import Evidence
 from lupiet_mlflow.evaluation.metrics import Metric, merit
 from lupiet_mlflow.settings import Settings
 
+FEWEST_PATIENTS = 10
+FEWEST_OF_A_CLASS = 5
+
 
 @dataclass(frozen=True)
 class Check:
@@ -28,6 +31,11 @@ class Gate(Settings):
     def check(self, challenger: Evidence, champion: Evidence | None, metric: str) -> list[Check]:
         auroc = challenger.resampled("auroc").interval()
         checks = [Check("beats chance", auroc.low > 0.5, f"AUROC {auroc:.3f}; the lower end must exceed 0.5")]
+        # With very few cases, a perfect ranking by luck has an interval of no width.
+        people, rarer = len(set(challenger.people)), challenger.rarer_cases
+        enough = people >= FEWEST_PATIENTS and rarer >= FEWEST_OF_A_CLASS
+        found = f"{people:,} patients and {rarer:,} positives; it takes {FEWEST_PATIENTS} and {FEWEST_OF_A_CLASS}"
+        checks.append(Check("enough cases", enough, found))
         for name, floor in self.floors.items():
             value = challenger.measure(name, np.ones(len(challenger.rows), bool))
             checks.append(

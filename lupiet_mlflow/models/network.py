@@ -56,7 +56,8 @@ class Network(nn.Module):
         device = next(iter(self.state_dict().values())).device
         distinct, inverse = sequences.distinct()
         runs = distinct.runs(SCORING_ITEMS.get(device.type, SCORING_ITEMS["cuda"]), SCORING_CASES)
-        outputs = [self(Batch.of(distinct.select(rows), device), **options) for rows in runs]
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            outputs = [self(Batch.of(distinct.select(rows), device), **options) for rows in runs]
         return np.asarray(torch.cat(outputs).float().cpu().numpy()[inverse])
 
 

@@ -78,7 +78,15 @@ def lines(series: Mapping[str, Sequence[Point]], x: str, y: str, ticks: Sequence
             nudge = 0.02 * (number - (len(series) - 1) / 2)
             places = places + nudge if ticks else places * (1 + nudge)
             axes.errorbar(
-                places, means, spreads, marker=_MARKERS[number % 8], markersize=5, capsize=2, linewidth=1.4, label=name
+                places,
+                means,
+                spreads,
+                marker=_MARKERS[number % 8],
+                linestyle=("-", "--", ":")[number // 8 % 3],
+                markersize=5,
+                capsize=2,
+                linewidth=1.4,
+                label=name,
             )
         if ticks:
             axes.set_xticks(range(len(ticks)), ticks)

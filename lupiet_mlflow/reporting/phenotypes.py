@@ -43,6 +43,9 @@ class PhenotypeRecord(Record):
     scored_cases: int
     arms: tuple[FeatureRecord, ...]
     winner: str
+    score: Interval
+    """Of choosing a feature set on validation, with that choice made again inside each outer fold."""
+    gain: Interval
 
 
 def feature_records(
@@ -104,7 +107,7 @@ def phenotype_tables(record: PhenotypeRecord) -> list[TextTable]:
 
 def phenotype_page(record: PhenotypeRecord) -> Page:
     winner = next(arm for arm in record.arms if arm.name == record.winner)
-    helped, metric = bool(winner.gain and winner.gain.low > 0), NAMES[record.metric]
+    helped, metric = record.gain.low > 0, NAMES[record.metric]
     gains = {arm.name: arm.gain for arm in record.arms if arm.gain}
     opening = "The encoder helped. " if helped else "No detectable gain over the bag. " if gains else ""
     rare = [name for name, counts in record.classes.items() if min(counts.values()) < ENOUGH_OF_A_CLASS]
@@ -117,8 +120,9 @@ def phenotype_page(record: PhenotypeRecord) -> Page:
         verdict=f"{opening}The best classifier on validation reads: {winner.name}.",
         good_news=helped,
         findings=[
-            f"Its mean test {metric} is {_figure(winner.metrics, f'test/{record.metric}')}"
-            + (f", a gain of {winner.gain:+.3f} over the bag." if winner.gain else ".")
+            f"The mean test {metric} is {record.score:.3f}"
+            + (f", a gain of {record.gain:+.3f} over the bag." if gains else ".")
+            + " For these figures, each outer fold chose its own feature set." * bool(record.folds and gains)
         ],
         cautions=[f"A class has fewer than {ENOUGH_OF_A_CLASS} charts, too few to tell much, in: {', '.join(rare)}."]
         * bool(rare),

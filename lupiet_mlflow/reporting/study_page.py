@@ -1,5 +1,6 @@
 """A study's report."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -42,7 +43,10 @@ def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -
             *first.findings(),
             *(f"At {v.window}: {v.headline()} {' '.join(v.findings())}" for v in verdicts[1:]),
         ],
-        cautions=[*[SYNTHETIC] * study.synthetic, *first.cautions()],
+        cautions=[
+            *[SYNTHETIC] * study.synthetic,
+            *dict.fromkeys(note for verdict in verdicts for note in verdict.cautions()),
+        ],
         sections=[
             Section(
                 "Gains over the baseline",
@@ -164,7 +168,7 @@ def _by_window(study: StudyRecord) -> list[str]:
 
 def _family(arm: ArmRecord) -> str:
     """The arm's name, whatever its early window and share."""
-    return "-".join([arm.method, *(parse_window(window).slug for window in arm.teacher_windows)])
+    return re.sub(r"(-at-\w+)?(-\w+pct)?$", "", arm.name)
 
 
 def _point(study: StudyRecord, arm: ArmRecord, x: float) -> figures.Point:

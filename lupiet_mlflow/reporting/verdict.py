@@ -7,10 +7,12 @@ from functools import cached_property
 from lupiet_mlflow.evaluation.comparison import resample
 from lupiet_mlflow.evaluation.intervals import Interval, Resampled
 from lupiet_mlflow.evaluation.predictions import Predictions
+from lupiet_mlflow.reporting.profile import WindowProfile
 from lupiet_mlflow.reporting.record import ArmRecord, StudyRecord, best_on_validation
 from lupiet_mlflow.reporting.results import NAMES
 
 GIVEAWAY_AUROC = 0.97
+LITTLE_TO_TEACH = 0.05
 ENOUGH_OF_A_CLASS = 30
 _REFERENCES = {"baseline": "the baseline", "self_distillation": "self-distillation", "linear": "the linear model"}
 
@@ -46,18 +48,24 @@ class Verdict:
 
     @cached_property
     def controls(self) -> dict[str, ArmRecord]:
-        """What the candidate has to beat for later text to get the credit, by description."""
+        """What the candidate has to beat for later text to get the credit, if the study has them."""
         controls = {
             _REFERENCES[m]: self.references[m] for m in ("baseline", "self_distillation") if m in self.references
         }
         if self.candidate and self.candidate.control:
-            return {**dict(list(controls.items())[:1]), "its matched control": self.study.arm(self.candidate.control)}
+            controls.pop(_REFERENCES["self_distillation"], None)
+            controls["its matched control"] = self.study.arm(self.candidate.control)
         return controls
 
     @cached_property
+    def _beaten(self) -> list[str]:
+        return [
+            name for name, arm in self.controls.items() if self.candidate and self.gain(self.candidate, arm).low > 0
+        ]
+
+    @property
     def later_text_helped(self) -> bool:
-        arm = self.candidate
-        return bool(arm and self.controls and all(self.gain(arm, c).low > 0 for c in self.controls.values()))
+        return len(self._beaten) == 2
 
     def headline(self) -> str:
         ship = f"The best early model on validation is {self.best.name}."
@@ -65,10 +73,15 @@ class Verdict:
             return ship if self.study.winners else f"Trained {self.best.name}."
         if self.later_text_helped:
             return f"Later text helped. {ship}"
-        first, *rest = self.controls
-        if rest and self.gain(self.candidate, self.controls[first]).low > 0:
-            return f"A gain over {first}, but no detectable gain that is due to later text. {ship}"
-        return f"No detectable gain from later text. {ship}"
+        if not self._beaten:
+            return f"No detectable gain from later text. {ship}"
+        (beaten,), others = self._beaten, self.controls.keys() - self._beaten
+        if not others:
+            lacking = "self_distillation" if "baseline" in self.references else "baseline"
+            return f"A gain over {beaten}; add the method {lacking} to tell whether later text caused it. {ship}"
+        if beaten == _REFERENCES["baseline"]:
+            return f"A gain over {beaten}, but no detectable gain that is due to later text. {ship}"
+        return f"A gain over {beaten}, but no detectable gain over the baseline. {ship}"
 
     def findings(self) -> list[str]:
         score = self.resampled(self.best).interval()
@@ -79,22 +92,34 @@ class Verdict:
             gains = [f"{self.gain(arm, other):+.3f} over {name}" for name, other in others.items() if other != arm]
             who = "It" if arm == self.best else f"{arm.name}, the best arm that learnt from later text,"
             lines += [f"{who} gains {'; '.join(gains)}."] if gains else []
+        baseline, name = self.references.get("baseline"), f"cross_validation/{self.study.metric}"
+        if self.study.folds and baseline and self.candidate:
+            lines.append(
+                f"Over the {self.study.folds} folds of cross-validation, {self.candidate.name} averages "
+                f"{self.candidate.metrics[name]:.3f} and the baseline {baseline.metrics[name]:.3f}."
+            )
         return lines
 
     def cautions(self) -> list[str]:
-        return [*(note for teacher in self.teachers for note in self._of_teacher(teacher)), *self._of_evidence()]
+        read = {window for arm in self.arms for window in arm.teacher_windows} | {arm.window for arm in self.teachers}
+        windows = [profile for profile in self.study.profile.windows if profile.window in read]
+        return [*(note for profile in windows for note in self._of_window(profile)), *self._of_evidence()]
 
-    def _of_teacher(self, teacher: ArmRecord) -> list[str]:
-        notes, name = [], f"The teacher on {teacher.window}"
-        profile = next(w for w in self.study.profile.windows if w.window == teacher.window)
-        if (baseline := self.references.get("baseline")) and not (gain := self.gain(teacher, baseline)).low > 0:
-            notes.append(f"{name} is not detectably better than the baseline, {gain:+.3f}, so it has little to teach.")
-        auroc, past = teacher.metrics["validation/auroc"], profile.past_outcome or 0
-        if auroc >= GIVEAWAY_AUROC or past > 0.5:
+    def _of_window(self, profile: WindowProfile) -> list[str]:
+        """Of a privileged window. Not every method that reads one has a teacher's arm."""
+        notes, name, signs = [], f"The teacher on {profile.window}", []
+        if teacher := next((arm for arm in self.teachers if arm.window == profile.window), None):
+            if (baseline := self.references.get("baseline")) and not (gain := self.gain(teacher, baseline)).low > 0:
+                conclusion = ", so it has little to teach" * (gain.high < LITTLE_TO_TEACH)
+                notes.append(f"{name} is not detectably better than the baseline, {gain:+.3f}{conclusion}.")
+            if (auroc := teacher.metrics["validation/auroc"]) >= GIVEAWAY_AUROC:
+                signs.append(f"validation AUROC {auroc:.3f}")
+        if (profile.past_outcome or 0) > 0.5:
+            signs.append(f"it reads past the outcome in {profile.past_outcome:.0%} of cases")
+        if signs:
             notes.append(
-                f"{name} has a window that seems to give the outcome away (validation AUROC {auroc:.3f}"
-                + f"; it reads past the outcome in {past:.0%} of cases" * bool(past)
-                + "). Its answers are then hard labels: try a shorter window, or data.teacher_gap."
+                f"{name} has a window that seems to give the outcome away ({'; '.join(signs)}). "
+                "Its answers are then hard labels: try a shorter window, or data.teacher_gap."
             )
         if (profile.nothing_more or 0) > 0.5:
             notes.append(f"{name} and the student mostly see the same text: in {profile.nothing_more:.0%} of cases.")
@@ -105,10 +130,13 @@ class Verdict:
         second = sorted(counts["test"] for counts in profile.classes.values())[-2]
         if second < ENOUGH_OF_A_CLASS:
             kind = "positives" if len(profile.classes) == 2 else "cases of its second commonest class"
-            notes.append(f"Too few {kind} to tell arms apart: the test set has {second}. Consider cross_validation.")
+            notes.append(
+                f"Too few {kind} to tell arms apart: the test set has {second}."
+                + " Consider cross_validation." * (not self.study.folds)
+            )
         if profile.people["test"] < ENOUGH_OF_A_CLASS:
             notes.append(f"The test set has only {profile.people['test']} patients, which widens every interval.")
-        if any(len(arm.seed_runs) == 1 and arm.method != "linear" for arm in self.arms):
+        if any(len(arm.seed_runs) == 1 and "linear" not in arm.name for arm in self.arms):
             notes.append("With one seed, the intervals cannot take seed variance into account.")
         if self.study.retrospective:
             notes.append(

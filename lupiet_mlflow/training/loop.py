@@ -33,17 +33,17 @@ class TrainingSettings(Settings):
     """An L2 penalty."""
     optimizer: Literal["adam", "adamw", "rmsprop", "adadelta"] = "adam"
     """As in PyTorch."""
-    precision: Literal["float32", "bfloat16"] = "float32"
-    """Of training's matrix products; scoring is always in float32. MultiResCNN with 5
-    million training tokens or more defaults to bfloat16, on hardware that has it."""
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
+    """Of training's matrix products; scoring is always in float32. `auto` is bfloat16 on hardware that has it,
+    and is the default for MultiResCNN with 5 million training tokens or more."""
 
     def suited_to(self, model: Architecture, cases: int, tokens: int) -> Self:
         """With the settings that the user left open fitted to the model and the training set."""
         defaults: dict[str, Any] = {}
         if tokens < 200 * cases and cases > 2000:
             defaults["batch_size"] = 64 if cases > 8000 else 32
-        if tokens >= FULL_SIZE_TOKENS and model.gains_from_bfloat16 and has_bfloat16():
-            defaults["precision"] = "bfloat16"
+        if tokens >= FULL_SIZE_TOKENS and model.gains_from_bfloat16:
+            defaults["precision"] = "auto"
         return self.with_defaults(**defaults | model.training_defaults)
 
 
@@ -70,6 +70,7 @@ class Loop:
 
         self.accelerator = Accelerator()
         self.network.to(self.accelerator.device)
+        self._reduced = {"float32": False, "bfloat16": True, "auto": has_bfloat16()}[self.settings.precision]
         self.optimizer = _optimizer(self.network, self.settings)
         self._prepared = self.accelerator.prepare_model(self.network)
 
@@ -95,8 +96,7 @@ class Loop:
         accelerator, examples = self.accelerator, self.examples
         own = self._own_share(rows)
         batch = Batch.of(self.sequences.select(own), accelerator.device)
-        reduced = self.settings.precision == "bfloat16"
-        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=reduced):
+        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=self._reduced):
             logits = self._prepared(batch)
         losses = examples.loss(logits.float(), *(batch.tensor(t[own]) for t in examples.targets))
         if examples.weights is not None:

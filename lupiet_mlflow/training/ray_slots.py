@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.errors import ConfigError, LupietError, TrainingError
-from lupiet_mlflow.training.slots import DIED, Slot, pack, run_packed, worker_environment
+from lupiet_mlflow.errors import ConfigError, LupietError
+from lupiet_mlflow.training.slots import Slot, WorkerDiedError, pack, run_packed, worker_environment
 
 try:
     import ray
@@ -56,7 +56,7 @@ class RaySlot:
         except ray.exceptions.RayTaskError as error:
             raise error.cause if isinstance(error.cause, LupietError | OSError) else error from None
         except ray.exceptions.RayError:
-            raise TrainingError(DIED) from None
+            raise WorkerDiedError from None
         finally:
             self._running = None
 

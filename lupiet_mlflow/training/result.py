@@ -52,8 +52,16 @@ class Result:
         return cache.file_key(self.weights)[:32]
 
     def reaches(self, epoch: int | None) -> bool:
-        """Whether training has got to this epoch, or to its end."""
-        return self.finished or (epoch is not None and len(self.history()) >= epoch)
+        """Whether training has finished, or has got to this epoch and could go on."""
+        if self.finished or epoch is None:
+            return self.finished
+        history = self.history()
+        return len(history) >= epoch and not self.stops(history, self.job.training.epochs)
+
+    def stops(self, history: list[Epoch], most: int) -> bool:
+        """Whether training ends here: at `most` epochs, or with its patience spent."""
+        waited = len(history) - self.best(history).number if history else 0
+        return len(history) >= most or waited >= self.job.training.patience
 
     def history(self) -> list[Epoch]:
         path = self.folder / "history.json"
@@ -76,11 +84,14 @@ class Result:
         network.load_state_dict(load_file(self.weights))
         return network
 
+    def logits_file(self, rows: np.ndarray) -> Path:
+        return self.folder / f"logits-{cache.key(rows.tolist())}.npy"
+
     def logits(self, rows: np.ndarray) -> np.ndarray:
         """The finished model's logits for some cases, on its own window. They are computed once."""
         if not len(rows):
             return np.zeros((0, self.job.task.outputs), np.float32)
-        path = self.folder / f"logits-{cache.key(rows.tolist())}.npy"
+        path = self.logits_file(rows)
         with cache.lock(path):
             if not path.exists():
                 device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
@@ -88,3 +99,9 @@ class Result:
                 with cache.replacing(path) as draft:
                     np.save(draft, logits)
         return np.asarray(np.load(path))
+
+
+def score_held_out(job: Job) -> None:
+    """Stores a finished job's logits for validation and test."""
+    for split in ("validation", "test"):
+        Result(job).logits(job.task.rows[split])

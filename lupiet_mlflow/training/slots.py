@@ -17,10 +17,13 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 from lupiet_mlflow import cache
 from lupiet_mlflow.errors import TrainingError
 
-DIED = (
-    "A worker was killed, most likely for lack of memory. Lower workers or training.batch_size, or "
-    "set model.max_tokens. Finished trainings are kept, so the same command resumes."
-)
+
+class WorkerDiedError(TrainingError):
+    def __str__(self) -> str:
+        return (
+            "A worker was killed, most likely for lack of memory. Lower workers or training.batch_size, or "
+            "set model.max_tokens. Finished trainings are kept, so the same command resumes."
+        )
 
 
 class Slot(Protocol):
@@ -53,7 +56,7 @@ class LocalSlot:
             self.close()
             self._processes = self._start()
         known = [error for error in errors if isinstance(error, TrainingError)]
-        raise TrainingError(DIED) if died else (known or errors)[0]
+        raise WorkerDiedError if died else (known or errors)[0]
 
     def close(self) -> None:
         processes, self._processes = self._processes, []

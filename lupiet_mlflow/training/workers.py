@@ -16,8 +16,8 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.fitting import OnProgress, fit
 from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.result import Result
-from lupiet_mlflow.training.slots import Slot
+from lupiet_mlflow.training.result import Result, score_held_out
+from lupiet_mlflow.training.slots import Slot, WorkerDiedError
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -114,7 +114,11 @@ class Workers(Executor):
         with cache.lock(result.folder):
             if not result.reaches(until):
                 self.trained.add(job.key)
-                slot.run([partial(_fit_in_worker, job, until)] * slot.ranks)
+                calls = [partial(_fit_in_worker, job, until)] * slot.ranks
+                try:
+                    slot.run(calls)
+                except WorkerDiedError:
+                    slot.run(calls)  # Once may be a pre-emption. Twice is the job's own doing.
 
 
 def _run_calls(calls: Sequence[Callable[[], Any]], slot: Slot) -> list[Any]:
@@ -134,5 +138,4 @@ def _fit_in_worker(job: Job, until: int | None) -> None:
     deque(fit(job, until, tell), maxlen=0)
     # A seed is scored here too, so that the command's own process does not hold the rest up.
     if first and until is None and not job.fold:
-        for split in ("validation", "test"):
-            result.logits(job.task.rows[split])
+        score_held_out(job)

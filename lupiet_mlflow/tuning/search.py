@@ -93,6 +93,8 @@ class Search:
     @property
     def best(self) -> Trial:
         scored = [trial for trial in self.trials if trial.state == "complete"]
+        # If the trial that outlasted the others then failed, the best of those others stands.
+        scored = scored or [trial for trial in self.trials if trial.state == "pruned"]
         if not scored:
             errors = [trial.error for trial in self.trials if trial.error]
             raise TrainingError(f"No trial of the search finished. The first to fail: {errors[0]}")

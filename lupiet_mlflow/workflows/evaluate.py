@@ -10,14 +10,14 @@ from lupiet_mlflow.data.sources import AnyCodedSource, AnyLabelledSource, AnySou
 from lupiet_mlflow.data.splits import SPLITS
 from lupiet_mlflow.data.windows import WindowSetting
 from lupiet_mlflow.errors import ConfigError, ModelError
-from lupiet_mlflow.inference.fingerprints import known_people, unrecognisable
+from lupiet_mlflow.inference.fingerprints import known_people
 from lupiet_mlflow.reporting.results import NAMES
 from lupiet_mlflow.reporting.tables import TextTable
 from lupiet_mlflow.settings import OneOrMore, Settings
 from lupiet_mlflow.tracking.fetching import fetch_model, registered_name
 from lupiet_mlflow.workflows.configs.files import Config, Overrides, read_config
 from lupiet_mlflow.workflows.steps.command import Outcome, tracked
-from lupiet_mlflow.workflows.steps.scoring import evidence_on
+from lupiet_mlflow.workflows.steps.scoring import evidence_on, warn_of_short_cases
 
 
 class _Timelines(Settings):
@@ -68,10 +68,12 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
         wanted = (
             data.cases["label"].is_not_null() & data.cases["split"].is_in(SPLITS if split == "all" else [split])
         ).to_numpy()
-        # Asking for the cases that it learnt from is asking for just that.
-        known = wanted & known_people(predictor.folder, data) & (split in ("all", "test"))
-        if not own and (short := int(np.sum(wanted & unrecognisable(data)))):
-            terminal.warn(f"{short:,} cases have too little text to tell whether the model was trained on them.")
+        if own:
+            # On its own data the split tells whom it learnt from, and asking for those is asking for just that.
+            known = wanted & (data.cases["split"] != "test").to_numpy() & (split == "all")
+        else:
+            known = wanted & known_people(predictor.folder, data)
+            warn_of_short_cases(data, wanted)
         with terminal.progress("Scoring"):
             evidence = evidence_on(predictor, data, wanted & ~known)
 

@@ -47,12 +47,16 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
         evidence = {s: pool_folds(rows, people, labels, scored, fits[: len(scored)]) for s, fits in fitted.items()}
         # A fine-tuned network's validation cases also stopped its training, so it does not compete.
         validation = {s: _mean_validation(fitted[s][-1]) for s in features.sets}
-        winner = max(features.sets, key=lambda s: validation[s][settings.metric])
+        # Each split's winner, by that split's own validation. The last split's is the one to keep.
+        winners = [_winner(features, fitted, split) for split in range(len(fitted[features.sets[0]]))]
+        winner = winners[-1]
+        chosen = pool_folds(rows, people, labels, scored, [fitted[s][n] for n, s in enumerate(winners[: len(scored)])])
         arms = feature_records(evidence, validation, settings.metric)
         for arm, found in zip(arms, evidence.values(), strict=True):
             _log_arm(run, arm, found)
 
-        uri = register_phenotypes(run, features, winner, labels, fitted[winner][-1], final.training, evidence[winner])
+        uri = register_phenotypes(run, features, winner, labels, fitted[winner][-1], final.training, chosen)
+        score, bag = (found.resampled(settings.metric) for found in (chosen, evidence[features.sets[0]]))
         record = PhenotypeRecord(
             name=settings.name,
             data_digest=words.data.manifest.digest,
@@ -65,6 +69,8 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
             scored_cases=len(evidence[winner].rows),
             arms=arms,
             winner=winner.name,
+            score=score.interval(),
+            gain=score.gain_over(bag, settings.metric).interval(),
         )
         metrics = next(arm.metrics for arm in arms if arm.name == winner.name)
         run.log(metrics=metrics, tags={"lupiet.winner": winner.name})
@@ -105,6 +111,10 @@ def _encoders(run: Run, uris: Sequence[str], words: Tokens, held_out: np.ndarray
     return {
         name if name and names.count(name) == 1 else uri: opened[uri] for name, uri in zip(names, opened, strict=True)
     }
+
+
+def _winner(features: ChartFeatures, fitted: dict[FeatureSet, list[list[Fitted]]], split: int) -> FeatureSet:
+    return max(features.sets, key=lambda s: _mean_validation(fitted[s][split])[features.settings.metric])
 
 
 def _mean_validation(of_labels: list[Fitted]) -> dict[str, float]:

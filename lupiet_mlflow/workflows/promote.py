@@ -22,7 +22,7 @@ from lupiet_mlflow.workflows.configs.phenotype import PhenotypeConfig
 from lupiet_mlflow.workflows.configs.pretrain import PretrainConfig
 from lupiet_mlflow.workflows.configs.study import DEMO, StudyConfig
 from lupiet_mlflow.workflows.steps.command import Outcome, name_in, tracked
-from lupiet_mlflow.workflows.steps.scoring import evidence_on
+from lupiet_mlflow.workflows.steps.scoring import evidence_on, warn_of_short_cases
 
 _CONFIGS: dict[str, Any] = {"early": StudyConfig, "encoder": PretrainConfig, "phenotype": PhenotypeConfig}
 _PREVIOUS = "lupiet.previous_champion"
@@ -89,13 +89,15 @@ def promote(
 def _pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: FetchedModel | None) -> str:
     """Raises if any check fails, and else says what was found."""
     windows, models = (getattr(settings, "window", [WholeTimeline()]), [challenger, *filter(None, [champion])])
+    # A further early window has a registered name of its own, which ends in the window.
+    window = next((w for w in windows[1:] if settings.name.endswith(f"-{w.slug}")), windows[0])
     for model in models:
         run.log_source_model(model.uri, model.version)
         spec = model.predictor.spec
-        if (spec.kind, spec.window) != (challenger.predictor.spec.kind, windows[0]):
+        if (spec.kind, spec.window) != (challenger.predictor.spec.kind, window):
             raise ModelError(
                 f"Refused: {model.uri} is a model of kind '{spec.kind}' on window {spec.window}, and the config's "
-                f"window is {windows[0]}. Callers of a champion rely on both, so register this under another name."
+                f"window is {window}. Callers of a champion rely on both, so register this under another name."
             )
     data = prepare_data(settings.data, windows, for_training=False)
     run.log_dataset(settings.name, data.manifest.digest, {}, {"num_rows": len(data.cases)})
@@ -130,6 +132,8 @@ def _pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: 
 def _evidence(run: Run, models: list[FetchedModel], data: PreparedData) -> list[Evidence]:
     test = (data.cases["part"] == "test").to_numpy()
     known = np.any([known_people(model.predictor.folder, data) for model in models], axis=0)
+    if any(m.version and m.version.tags.get("lupiet.data_digest") != data.manifest.digest for m in models):
+        warn_of_short_cases(data, test)
     run.log(metrics={"cases/known": int(np.sum(test & known))})
     if (test & ~known).any() or (kind := models[0].predictor.spec.kind) == "early":
         return [evidence_on(model.predictor, data, test & ~known) for model in models]

@@ -23,6 +23,12 @@ def test_a_true_gain_is_found_and_one_that_self_distillation_shares_is_not_credi
     assert verdict().headline().startswith("No detectable gain")
 
 
+def test_later_text_gets_no_credit_without_a_control():
+    record, seeds = simulated_study(seed=0, gains={"lupiet": 1})
+    record = record.updated(arms=[arm for arm in record.arms if arm.method != "self_distillation"])
+    assert "add the method self_distillation" in Verdict(record, seeds, "24h").headline()
+
+
 @pytest.mark.parametrize(
     ("settings", "diagnosis"),
     [

@@ -51,6 +51,11 @@ def test_an_interrupted_training_goes_on_from_its_last_epoch_to_the_same_weights
     assert Result(job()).digest == whole
 
 
+def test_a_kill_between_the_last_epoch_and_its_weights_is_no_finish():
+    trained(job()).weights.unlink()
+    assert trained(job(), until=6).finished
+
+
 def test_a_teacher_is_trained_and_scored_once_for_all_its_students(monkeypatch):
     scored, score = [], Network.score
     monkeypatch.setattr(Network, "score", lambda self, cases: scored.append(len(cases)) or score(self, cases))

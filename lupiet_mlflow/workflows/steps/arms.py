@@ -15,7 +15,7 @@ from lupiet_mlflow.tracking.registry import RegisteredModel
 from lupiet_mlflow.tracking.runs import DESCRIPTION, Run
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.result import Result
+from lupiet_mlflow.training.result import Result, score_held_out
 from lupiet_mlflow.workflows.steps.material import Material
 from lupiet_mlflow.workflows.steps.publishing import Seed, arm_tags, publish
 from lupiet_mlflow.workflows.steps.schedule import Schedule, watch
@@ -99,6 +99,8 @@ class ArmTrainer:
             if run.reused:
                 return Seed(run, result, *self.material.predictions(result))
             history = run.log_epochs(watch(self.executor, job, name))
+            if not result.logits_file(job.task.rows["test"]).exists():
+                list(self.executor.map(score_held_out, [job]))  # On a device that the config allows.
             seed = Seed(run, result, *self.material.predictions(result))
             summary = {
                 "train/best_epoch": result.best(history).number,

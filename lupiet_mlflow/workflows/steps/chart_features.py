@@ -9,6 +9,7 @@ import polars as pl
 
 from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.units import UnitReader
 from lupiet_mlflow.methods.phenotyping import FeatureSet
@@ -37,6 +38,12 @@ class ChartFeatures:
         self.unit, self._tokens, self._dictionary = in_unit(self.words, self.settings.bag, self.settings.dictionary)
         self.encoders = {name: self._with_dictionary(encoder) for name, encoder in self.encoders.items()}
         for name, encoder in self.encoders.items():
+            if not set(encoder.spec.model.layers) & set(self.settings.layers):
+                raise ConfigError(
+                    f"layers: {name} has only {' and '.join(encoder.spec.model.layers)}. List one of them."
+                )
+            if self.settings.fine_tune and encoder.spec.unit != "words":
+                terminal.warn(f"{name} reads concepts, and is not fine-tuned.")
             for layer in (layer for layer in encoder.spec.model.layers if layer in self.settings.layers):
                 with terminal.progress(f"Encoding with {name}"):
                     self._encoded[name, layer] = dense_features(self._encode(encoder, layer), layer)

@@ -8,6 +8,7 @@ from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.fingerprints import known_people
 from lupiet_mlflow.tracking.fetching import fetch_model
 from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.workflows.steps.scoring import warn_of_short_cases
 
 
 def open_encoder(run: Run, uri: str, data: PreparedData, held_out: np.ndarray) -> tuple[Encoder, str]:
@@ -22,5 +23,6 @@ def open_encoder(run: Run, uri: str, data: PreparedData, held_out: np.ndarray) -
             f"{uri} was pretrained on the patients of {seen:,} held-out cases, and has seen their "
             "outcomes. Pretrain it again with `exclude:` naming this config."
         )
+    warn_of_short_cases(data, np.isin(np.arange(len(data.cases)), held_out))
     run.log_source_model(fetched.uri, fetched.version)
     return encoder, fetched.uri

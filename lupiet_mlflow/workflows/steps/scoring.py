@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from lupiet_mlflow import terminal
 from lupiet_mlflow.data.code_targets import has_codes
 from lupiet_mlflow.data.columns import LABEL_PREFIX
 from lupiet_mlflow.data.labels import numbered_as
@@ -12,6 +13,7 @@ from lupiet_mlflow.evaluation.evidence import ClassEvidence, CodeEvidence, Evide
 from lupiet_mlflow.evaluation.metrics import decide
 from lupiet_mlflow.inference.classifier import Classifier
 from lupiet_mlflow.inference.encoder import Encoder
+from lupiet_mlflow.inference.fingerprints import unrecognisable
 from lupiet_mlflow.inference.phenotyper import Phenotyper
 from lupiet_mlflow.inference.predictor import Predictor
 
@@ -49,6 +51,11 @@ def evidence_on(model: Predictor, data: PreparedData, wanted: np.ndarray) -> Evi
     return ClassEvidence(
         rows, people, numbers, np.vstack([*map(model.probabilities, batches)]), spec.threshold, spec.classes
     )
+
+
+def warn_of_short_cases(data: PreparedData, wanted: np.ndarray) -> None:
+    if short := int(np.sum(wanted & unrecognisable(data))):
+        terminal.warn(f"{short:,} cases have too little text to tell whether a model was trained on their patients.")
 
 
 def _numbered(cases: pl.DataFrame, column: str, known: tuple[str, ...], *, closed: bool) -> np.ndarray:

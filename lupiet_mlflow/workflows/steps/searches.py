@@ -20,7 +20,9 @@ def run_search(parent: Run, search: Search, name: str, tags: dict[str, object], 
     about = f"{search.count} trials of {', '.join(search.space.dimensions)}, scored on validation alone."
     params = {"search": search.settings.model_dump(mode="json", include={"sampler", "pruning"}), "trials": search.count}
     key = cache.key(search.key, search.count)
-    with parent.child("search", f"search {name}", key, tags | {DESCRIPTION: about}, params) as run:
+    # A trial that failed is tried again, and may change the outcome.
+    afresh = key in parent.earlier and bool(parent.earlier[key].data.metrics.get("trials/failed"))
+    with parent.child("search", f"search {name}", key, tags | {DESCRIPTION: about}, params, afresh=afresh) as run:
         record = log_trials(run, search, name, tags, executor)
         if not run.reused:
             log_summary(run, search, record)
