@@ -33,6 +33,12 @@ def check_classes(labels: pl.Series, column: str, source: str) -> None:
             f"{source}: column '{column}' has {count:,} different values in {len(labels):,} "
             "cases, which is too many to be classes. Name the outcome under data.columns.label."
         )
+    # One #DIV/0! or "1?" would otherwise become a class, and turn a binary task into another one.
+    if 0 < (strays := (~labels.str.contains(r"^-?[0-9]+$")).sum()) <= len(labels) / 20:
+        raise DataError(
+            f"{source}: column '{column}' holds whole numbers, except in {strays:,} of {len(labels):,} "
+            "cases. Correct those cells, or empty them to leave the cases unlabelled."
+        )
 
 
 def number_labels(

@@ -74,6 +74,11 @@ def test_every_row_is_kept_or_counted(tmp_path):
         (lambda n, s: (n, pl.concat([s, s[:1]])), {}, "stays.csv, row 50: column 'case_id' repeats"),
         (lambda n, s: (n, s.with_columns(label=1)), {}, "stays.csv: column 'label' has only one class"),
         (lambda n, s: (n, s.with_columns(label="group")), {}, "too many to be classes"),
+        (
+            lambda n, s: (n, s.with_columns(label=first_case(pl.lit("#DIV/0!"), "label"))),
+            {},
+            "'label' holds whole numbers, except in 1 of",
+        ),
         (lambda n, s: (n, s.with_columns(split=first_case(pl.lit("train"), "split"))), {}, "in two splits"),
         (lambda n, s: (n, s.with_columns(split=first_case(pl.lit("x"), "split"))), {}, "must be train, validation"),
         (lambda n, s: (n, s.rename({"group": "MRN"})), {}, "'MRN' looks like a patient's id"),
