@@ -2,9 +2,10 @@
 
 import logging
 import re
+import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ import mlflow
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from lupiet_mlflow import cache
@@ -37,19 +39,31 @@ def open_store() -> MlflowClient:
         logging.getLogger(noisy).setLevel(logging.ERROR)
     # Two processes that create one SQLite store at once race in its migrations.
     with FileLock(Path(tempfile.gettempdir()) / f"lupiet-{cache.key(store_uri())}.lock", mode=0o666):
+        if store_uri().startswith(_SQLITE) and not (path := Path(make_url(store_uri()).database or "")).exists():
+            _create_whole(path)
         client = MlflowClient()
         client.search_registered_models(max_results=1)
     return client
+
+
+def _create_whole(path: Path) -> None:
+    """A store whose first migrations were interrupted never opens again, so they run elsewhere."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        draft = Path(folder) / "mlflow.db"
+        MlflowClient(f"{_SQLITE}{draft}", f"{_SQLITE}{draft}").search_registered_models(max_results=1)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(draft)) as source, closing(sqlite3.connect(path)) as target:
+            source.backup(target)
 
 
 @contextmanager
 def store_errors() -> Iterator[None]:
     try:
         yield
-    except (MlflowException, SQLAlchemyError) as error:
+    except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
         cause = str(error).splitlines()[0][:300]
         raise TrackingError(
-            without_password(f"The MLflow store at {store_uri()} failed: {cause} ")
+            without_password(f"The MLflow store at {store_uri()} failed: {cause.rstrip('.')}. ")
             + "Check MLFLOW_TRACKING_URI, your login and the free space. Finished trainings are "
             "kept, so the same command resumes."
         ) from None

@@ -54,6 +54,7 @@ def test_a_study_outlives_an_outage_and_is_promoted_with_no_password_anywhere(tm
             "database_uri": f"{database}/auth",
             "admin_username": "admin",
             "admin_password": LOGIN,
+            "auth_cache_ttl_seconds": 60,
         }
         (tmp_path / "auth.ini").write_text("\n".join(["[mlflow]", *(f"{k} = {v}" for k, v in settings.items())]))
         environment = os.environ | {
