@@ -24,11 +24,16 @@ _SERVING = (
 def log_model(run: Run, folder: Path, spec: Spec, *, step: int = 0) -> str:
     """Logs the predictor in `folder` with the run's metrics at `step`, and returns the model's id."""
     transformers = getattr(getattr(spec, "model", None), "uses_transformers", False)
+    # Left to itself, MLflow would put the model in the Default experiment, and not in its run's.
+    model = run.client.create_logged_model(
+        run.experiment_id, "model", source_run_id=run.id, params=run.client.get_run(run.id).data.params
+    )
     with warnings.catch_warnings(action="ignore"):  # It asks for an input example, which is notes.
         info = Model.log(
             artifact_path=None,
             flavor=mlflow.pyfunc,
             name="model",
+            model_id=model.model_id,
             run_id=run.id,
             step=step,
             python_model=str(Path(__file__).with_name("pyfunc.py")),

@@ -69,6 +69,14 @@ def test_runs_nest_as_study_arm_seed_and_as_study_search_trial(study):
     assert tags["lupiet.teacher_runs"] == study.arms["teacher-3d"].info.run_id
 
 
+def test_every_model_lies_in_the_studys_own_experiment(study):
+    experiment = study.client.get_run(study.outcome.run_id).info.experiment_id
+    models = study.client.search_logged_models(["0", experiment])
+
+    assert len(models) == 27 + 1
+    assert {(model.experiment_id, model.status) for model in models} == {(experiment, "READY")}
+
+
 def test_an_arms_metrics_are_those_of_its_seeds_stored_predictions(study):
     seeds = runs(study.client, "seed", arm="lupiet-3d")
     tests = [
