@@ -23,7 +23,11 @@ COMMAND = (
 
 def start(workers):
     """A study that has imported its libraries and is about to work."""
-    announce = "import lupiet_mlflow.workflows.study; print(flush=True); "
+    # A shell's background job inherits an ignored SIGINT.
+    announce = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "import lupiet_mlflow.workflows.study; print(flush=True); "
+    )
     arguments = [sys.executable, "-c", announce + COMMAND, "study", "--set", f"{SETTINGS} workers={workers}"]
     process = subprocess.Popen(
         arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
