@@ -5,7 +5,8 @@ from lupiet_mlflow.tracking.lookup import reported_run
 from lupiet_mlflow.tracking.server import serving_ui
 from lupiet_mlflow.tracking.store import open_store, store_errors
 from lupiet_mlflow.tracking.views import links
-from lupiet_mlflow.workflows.steps.command import Outcome, name_or_config, sigterm_as_interrupt
+from lupiet_mlflow.workflows.steps.command import Outcome, name_or_config
+from lupiet_mlflow.workflows.steps.interrupts import clean_interrupts
 
 
 def ui(run: str | None = None, port: int = 5000) -> Outcome:
@@ -15,7 +16,7 @@ def ui(run: str | None = None, port: int = 5000) -> Outcome:
     """
     with store_errors():
         shown = reported_run(open_store(), run and name_or_config(run))
-    with sigterm_as_interrupt(), serving_ui(port) as server:
+    with clean_interrupts(), serving_ui(port) as server:
         found = links(shown, server.address)
         terminal.say("\n".join(f"{title:<10}{link}" for title, link in found.items()))
         server.wait()

@@ -1,8 +1,6 @@
 """What every tracked command does first and last: open its run, check its config, end the run."""
 
 import errno
-import signal
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -16,6 +14,7 @@ from lupiet_mlflow.tracking.commands import command_run
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.workflows.configs.files import Config, Overrides, read_config
 from lupiet_mlflow.workflows.configs.study import check_name
+from lupiet_mlflow.workflows.steps.interrupts import clean_interrupts
 
 S = TypeVar("S", bound=Settings)
 
@@ -38,7 +37,7 @@ def command(name: str, kind: type[S], config: Config, overrides: Overrides) -> I
 
 @contextmanager
 def tracked(command: str, name: str) -> Iterator[Run]:
-    with sigterm_as_interrupt(), file_errors(), command_run(command, name) as run, file_errors():
+    with clean_interrupts(), file_errors(), command_run(command, name) as run, file_errors():
         yield run
 
 
@@ -81,16 +80,3 @@ def file_errors() -> Iterator[None]:
             f"The disk is full. Free some space, or move the cache ({cache.root()}) with LUPIET_CACHE. "
             "Finished trainings are kept, so the same command resumes."
         ) from None
-
-
-@contextmanager
-def sigterm_as_interrupt() -> Iterator[None]:
-    """A scheduler's SIGTERM would otherwise leave every open run RUNNING."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
