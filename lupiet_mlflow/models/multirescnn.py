@@ -19,7 +19,6 @@ SMALL = {"embedding_dim": 64, "filters": 64, "kernel_sizes": (3, 5)}
 class MultiResCNN(WordArchitecture):
     """Under 5 million early training tokens, the defaults are widths of 64 and kernels 3 and 5."""
 
-    gains_from_bfloat16 = True
     search_space: ClassVar[dict[str, Any]] = {
         "filters": [32, 64, 128, 256],
         "kernel_sizes": [[3], [3, 5], [3, 5, 7]],

@@ -64,7 +64,6 @@ class Network(nn.Module):
 class Architecture(Settings, ABC):
     reads: ClassVar[Literal["words", "bag", "documents", "subwords"]] = "words"
     uses_transformers: ClassVar[bool] = False
-    gains_from_bfloat16: ClassVar[bool] = False
     training_defaults: ClassVar[dict[str, Any]] = {}
     search_space: ClassVar[dict[str, Any]] = {}
     """What a search of the architecture varies, unless the config says otherwise."""

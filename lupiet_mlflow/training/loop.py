@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from lupiet_mlflow.models.embedding import FULL_SIZE_TOKENS
 from lupiet_mlflow.models.network import Architecture, Batch, Network
 from lupiet_mlflow.settings import Settings
 from lupiet_mlflow.text.sequences import Sequences
@@ -34,16 +33,14 @@ class TrainingSettings(Settings):
     optimizer: Literal["adam", "adamw", "rmsprop", "adadelta"] = "adam"
     """As in PyTorch."""
     precision: Literal["float32", "bfloat16", "auto"] = "float32"
-    """Of training's matrix products; scoring is always in float32. `auto` is bfloat16 on hardware that has it,
-    and is the default for MultiResCNN with 5 million training tokens or more."""
+    """Of training's matrix products; scoring is always in float32. `auto` is bfloat16 on hardware that has it:
+    faster for MultiResCNN, but it can cost AUROC, so compare the two on validation first."""
 
     def suited_to(self, model: Architecture, cases: int, tokens: int) -> Self:
         """With the settings that the user left open fitted to the model and the training set."""
         defaults: dict[str, Any] = {}
         if tokens < 200 * cases and cases > 2000:
             defaults["batch_size"] = 64 if cases > 8000 else 32
-        if tokens >= FULL_SIZE_TOKENS and model.gains_from_bfloat16:
-            defaults["precision"] = "auto"
         return self.with_defaults(**defaults | model.training_defaults)
 
 
