@@ -25,8 +25,9 @@ def dense(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`linear` over many rows. On a CPU, a convolution reaches oneDNN, at up to twice the BLAS's rate."""
     if not rows.is_cpu or (len(rows) < 1024 and not torch.is_autocast_enabled("cpu")):
         return functional.linear(rows, weight, bias)
-    padded = functional.pad(rows, (0, 0, 0, bucket(len(rows)) - len(rows)))
-    return convolve_tiles(padded, 32, weight[:, :, None], bias)[: len(rows)]
+    if spare := bucket(len(rows)) - len(rows):
+        return dense(functional.pad(rows, (0, 0, 0, spare)), weight, bias)[:-spare]
+    return convolve_tiles(rows, 32, weight[:, :, None], bias)
 
 
 def tanh(x: Tensor) -> Tensor:

@@ -63,14 +63,16 @@ class _Network(WordNetwork):
     def forward(self, batch: Batch) -> Tensor:
         lookup, packing = Lookup(batch, self.gap), Packing(batch, self.gap)
         words = self.embed(batch.tensor(lookup.words))
-        states = torch.cat([channel(words, lookup, packing) for channel in self.channels], dim=1)
-        keys = tanh(dense(states, self.keys.weight, self.keys.bias))
-        scores = (keys * self.query.weight).sum(dim=1)  # [tokens]
+        # The channels stay apart: joined, a long batch's states outgrow what the allocator reuses.
+        states = [channel(words, lookup, packing) for channel in self.channels]
+        first, *others = zip(map(packing.spread, states), self.keys.weight.chunk(len(states), dim=1), strict=True)
+        keys = sum((dense(*part) for part in others), start=dense(*first, self.keys.bias))
+        scores = packing.gather((tanh(keys) * self.query.weight).sum(dim=1))  # [tokens]
         cases = torch.arange(len(batch.lengths), device=scores.device)[:, None]
         own = batch.tensor(batch.cases) == cases  # [cases, tokens]
         attention = scores.where(own, -torch.inf).softmax(dim=1)
         with torch.autocast(batch.device.type, enabled=False):
-            return self.output(attention @ states.float())
+            return self.output(torch.cat([attention @ part.float() for part in states], dim=1))
 
 
 class _Channel(nn.Module):
@@ -100,7 +102,8 @@ class _Block(nn.Module):
         self.dropout = Dropout(settings.dropout)
 
     def forward(self, states: Tensor, packing: Packing) -> Tensor:
-        hidden = tanh(self.first_norm(packing.convolve(states, self.first)))
-        hidden = self.second_norm(packing.convolve(hidden, self.second))
-        shortcut = self.shortcut_norm(dense(states, self.shortcut.weight))
+        line = packing.spread(states)
+        hidden = tanh(self.first_norm(packing.convolve(line, self.first)))
+        hidden = self.second_norm(packing.convolve(packing.spread(hidden), self.second))
+        shortcut = self.shortcut_norm(packing.gather(dense(line, self.shortcut.weight)))
         return self.dropout(tanh(hidden + shortcut))

@@ -16,8 +16,8 @@ TILE = 256
 class Packing:
     """A batch's tokens on one line, with `gap` rows of zeros between cases.
 
-    Only convolutions see the line. Every other layer sees the tokens alone, so that batch norm
-    and pooling need no mask.
+    Only matrix products see the line, whose shapes recur. Every other layer sees the tokens alone,
+    so that batch norm and pooling need no mask.
     """
 
     def __init__(self, batch: Batch, gap: int) -> None:
@@ -42,10 +42,16 @@ class Packing:
         self.spare = batch.tensor(np.flatnonzero(spare))
         self.copies, self.copied = batch.tensor(copies), batch.tensor(tokens[copies])
 
-    def convolve(self, rows: Tensor, convolution: nn.Conv1d) -> Tensor:
-        """[tokens, in] to [tokens, out], each case padded with zeros to keep its length."""
-        line = _Spread.apply(rows, self)
-        line = convolve_tiles(line, self.tiles, convolution.weight, convolution.bias)
+    def spread(self, rows: Tensor) -> Tensor:
+        """From [tokens, channels] to the line."""
+        return _Spread.apply(rows, self)
+
+    def convolve(self, line: Tensor, convolution: nn.Conv1d) -> Tensor:
+        """From the line to [tokens, out], each case padded with zeros to keep its length."""
+        return self.gather(convolve_tiles(line, self.tiles, convolution.weight, convolution.bias))
+
+    def gather(self, line: Tensor) -> Tensor:
+        """From the line to [tokens, channels]."""
         return _Gather.apply(line, self)
 
 
