@@ -1,5 +1,7 @@
 """The `lupiet` command. Each subcommand only hands its arguments to the function of the same name."""
 
+import atexit
+import gc
 import json
 import sys
 from contextlib import redirect_stdout
@@ -159,6 +161,9 @@ def init(
 
 def run(command: str, as_json: bool, /, **arguments: Any) -> None:
     """Runs a command. An empty argument takes the function's default, and an error is one message."""
+    # The libraries' millions of objects are no garbage. Searching them costs a short command a third of its time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     given = {name: value for name, value in arguments.items() if value not in (None, "")}
     try:
         with redirect_stdout(sys.stderr):

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 from pydantic import ConfigDict
-from scipy import stats
+from scipy import special
 
 from lupiet_mlflow.evaluation.metrics import merit
 
@@ -81,5 +81,5 @@ class Resampled:
             return Interval(self.value, self.value + variances.sum(), self.value + variances.sum())
         # Welch and Satterthwaite's degrees of freedom, for a sum of variances.
         freedom = variances.sum() ** 2 / (np.square(variances) / [df for _, df in parts]).sum()
-        reach = stats.t.isf((1 - CONFIDENCE) / 2 / comparisons, freedom) * np.sqrt(variances.sum())
+        reach = -special.stdtrit(freedom, (1 - CONFIDENCE) / 2 / comparisons) * np.sqrt(variances.sum())
         return Interval(self.value, float(self.value - reach), float(self.value + reach))

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import sklearn
 from scipy import sparse
-from sklearn.svm import SVC
 
 from lupiet_mlflow.models.encoder import Layer
 
@@ -63,7 +61,9 @@ class Machine:
 
     @classmethod
     def fit(cls, products: np.ndarray, rows: np.ndarray, labels: np.ndarray, classes: int, c: float) -> Self:
-        own, duals, bias = (products[np.ix_(rows, rows)], np.zeros((len(rows), classes)), np.zeros(classes))
+        import sklearn.svm  # A second of every command's start, which only phenotypes need.
+
+        own, duals, bias = products[np.ix_(rows, rows)], np.zeros((len(rows), classes)), np.zeros(classes)
         for k in range(classes == 2, classes):
             member = labels[rows] == k
             if member.all() or not member.any():
@@ -71,7 +71,7 @@ class Machine:
                 continue
             with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
                 balance = len(rows) / 2 / np.bincount(member)[member.astype(int)]
-                machine = SVC(C=c, kernel="precomputed").fit(own, member, balance)
+                machine = sklearn.svm.SVC(C=c, kernel="precomputed").fit(own, member, balance)
             duals[machine.support_, k] = machine.dual_coef_[0]
             # With the two classes' means at -1 and 1, scores are comparable across folds and C.
             scores = own @ duals[:, k]
