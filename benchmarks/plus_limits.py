@@ -1,53 +1,78 @@
-"""The linear student of `lupiet_plus` against the linear model, where later text should help least."""
+"""`lupiet_plus` where later text should help least, and on text unlike any that it was developed on."""
 
+from pathlib import Path
+
+import numpy as np
 import polars as pl
-from scipy.special import softmax
 
+from benchmarks.draws import auroc, chosen, drawn, references, resampled, students
 from benchmarks.harness import corpus, has_corpora, plan_of, scratch, show
-from benchmarks.plus import drawn, plus
-from lupiet_mlflow.evaluation.evidence import ClassEvidence
-from lupiet_mlflow.methods import METHODS
+from benchmarks.plus import DRAWS, LABELLED, interval
 from lupiet_mlflow.training.resources import Resources
-from lupiet_mlflow.training.result import Result
 
 CORPORA = {"star": "60s", "sgd": "2 docs", "mts_dialog": "2 docs"}
+FEW = 200
+PHENOTYPES = {"malignancy": "^c", "infection": "^[ab]", "kidney disease": r"^n([01]|2[5-9])"}
 
 
-def rewritten(name, condition, folder):
+def rewritten(name, condition):
     """The corpus with its later documents' text shuffled among all cases, or followed by the label."""
     data = corpus(name)
-    if condition == "whole training set":
-        return data
-    documents = pl.read_parquet(data["documents"]).join(
-        pl.read_parquet(data["cases"]), on="case_id", maintain_order="left"
-    )
+    cases = pl.read_parquet(data["cases"])
+    documents = pl.read_parquet(data["documents"]).join(cases, on="case_id", maintain_order="left")
     later = pl.col("time") >= pl.col("start") + pl.duration(seconds=60) if name == "star" else pl.col("turn") >= 2
     stated = pl.concat_str("text", pl.format("outcome{}", pl.col("label").rank("dense")), separator=" ")
     text = pl.col("text").shuffle(seed=0) if condition == "later text is noise" else stated
-    place = "time" if name == "star" else "turn"
-    documents.select("case_id", place, text=pl.when(later).then(text).otherwise("text")).write_parquet(
-        folder / "documents.parquet"
+    place, path = "time" if name == "star" else "turn", Path(f"{name} {condition}.parquet").absolute()
+    documents.select("case_id", place, text=pl.when(later).then(text).otherwise("text")).write_parquet(path)
+    return data | {"documents": str(path)}
+
+
+def case_reports(phenotype):
+    """CodiEsp's coded reports, a sentence to a document. The label is whether a report has such a code."""
+    folder, path = Path(corpus("codiesp")["documents"]).parent, Path(f"{phenotype}.parquet").absolute()
+    codes = pl.read_parquet(folder / "codes.parquet").filter(system="icd10cm")
+    positive = codes.filter(pl.col("code").str.contains(PHENOTYPES[phenotype]))["case_id"].to_list()
+    side = pl.int_range(pl.len()).shuffle(seed=0).cut([299, 399], labels=["train", "validation", "test"])
+    reports = pl.read_parquet(folder / "documents.parquet").with_columns(
+        pl.col("text").str.split(". "), label=pl.col("case_id").is_in(positive), split=side.cast(pl.String)
     )
-    return data | {"documents": str(folder / "documents.parquet")}
+    reports.explode("text").with_row_index("order").write_parquet(path)
+    return {"documents": str(path)}
 
 
-def resampled(job):
-    task, rows = job.task, job.task.rows["test"]
-    probabilities = softmax(Result(job).logits(rows).astype(float), axis=1)
-    return ClassEvidence(rows, task.people[rows], task.labels[rows], probabilities, 0.5, ()).resampled("auroc")
+def compared(plans, executor):
+    """For each plan, the student and the reference that validation chooses."""
+    groups = [(students(plan)[0], references(plan)) for plan in plans]
+    executor.submit(job for pair in groups for jobs in pair for job in jobs)
+    return [[chosen(jobs, executor) for jobs in pair] for pair in groups]
+
+
+def planned(data, window):
+    return plan_of(data=data, window=window, privileged="all", metric="auroc", training={"patience": 3})
 
 
 def main():
     if not has_corpora():
         return
-    rows = []
-    with scratch() as folder, Resources().executor(small=False, several=True) as executor:
+    with scratch(), Resources().executor(small=False, several=True) as executor:
+        rows = []
         for condition in ("whole training set", "later text is noise", "later text states the label"):
-            rows.append([condition])
-            for name, window in CORPORA.items():
-                plan = plan_of(data=rewritten(name, condition, folder), window=window, privileged="all", metric="auroc")
-                plan = plan if condition == "whole training set" else drawn(plan, 0)
-                executor.submit(jobs := [plus(plan)[2], METHODS["linear"](plan)[0].job])
-                student, reference = (resampled(job) for job in jobs if list(executor.follow(job)))
-                rows[-1].append(f"{student.gain_over(reference, 'auroc').interval():+.3f}")
-    show("Gain in test AUROC, with its paired 95% interval", ["", *CORPORA], rows)
+            plans = [
+                planned(corpus(name), window)
+                if condition == "whole training set"
+                else drawn(planned(rewritten(name, condition), window), 0, LABELLED)
+                for name, window in CORPORA.items()
+            ]
+            gains = (resampled(ours).gain_over(resampled(other), "auroc") for ours, other in compared(plans, executor))
+            rows.append([condition, *(f"{gain.interval():+.3f}" for gain in gains)])
+        show("Gain in test AUROC, with its paired 95% interval over patients", ["", *CORPORA], rows)
+
+        tasks = {name: planned(corpus(name), window) for name, window in CORPORA.items()}
+        tasks |= {f"codiesp, {name}": planned(case_reports(name), "4 docs") for name in PHENOTYPES}
+        rows = []
+        for name, plan in tasks.items():
+            pairs = compared([drawn(plan, draw, FEW) for draw in range(DRAWS)], executor)
+            ours, other = np.array([[auroc(job, "test") for job in pair] for pair in pairs]).T
+            rows.append([name, f"{other.mean():.3f}", interval(ours - other)])
+        show(f"{FEW} labels: mean ± 95% interval over {DRAWS} draws", ["", "reference AUROC", "gain"], rows)

@@ -1,15 +1,8 @@
 """TF-IDF and logistic regression on the early window: the reference that a network has to beat."""
 
-from typing import Any
-
 from lupiet_mlflow.methods.arm import Arm, Plan
-from lupiet_mlflow.models.linear import Linear
-from lupiet_mlflow.training.loop import TrainingSettings
-
-LINEAR: dict[str, Any] = {"model": Linear(), "training": TrainingSettings(patience=2)}
-"""The fields that make a job linear."""
+from lupiet_mlflow.training.job import LINEAR
 
 
 def arms(plan: Plan) -> list[Arm]:
-    about = f"TF-IDF and logistic regression on {plan.window}."
-    return [plan.arm("linear", about, **LINEAR)]
+    return [plan.arm("linear", f"TF-IDF and logistic regression on {plan.window}.", **LINEAR)]

@@ -1,40 +1,54 @@
 """`lupiet_plus`: students of cross-fitted, calibrated teachers, each with a matched control."""
 
 from dataclasses import replace
+from typing import Any
 
 from lupiet_mlflow.data.windows import Window
 from lupiet_mlflow.methods.arm import Arm, Plan
-from lupiet_mlflow.methods.linear import LINEAR
-from lupiet_mlflow.training.job import Job
+from lupiet_mlflow.methods.plus_settings import Kind
+from lupiet_mlflow.models.hybrid import Hybrid
+from lupiet_mlflow.training.job import LINEAR, Job
+from lupiet_mlflow.training.loop import TrainingSettings
 
 
 def arms(plan: Plan) -> list[Arm]:
     later = plan.plus.windows(plan.window, plan.privileged)
     found = []
     for student in dict.fromkeys(plan.plus.students):
-        control = _arm(plan, student, (plan.window,), "lupiet_plus_control")
+        control = _arm(plan, student, (), "lupiet_plus_control")
         found += [replace(_arm(plan, student, later, "lupiet_plus"), control=control.name), control]
     return found
 
 
-def _arm(plan: Plan, student: str, windows: tuple[Window, ...], method: str) -> Arm:
+def _arm(plan: Plan, student: Kind, later: tuple[Window, ...], method: str) -> Arm:
+    """With no `later` windows, the early one stands in for them."""
+    windows = later or (plan.window,)
     taught = f"cross-fitted teachers that read {', '.join(map(str, windows))}"
-    privileged = () if windows == (plan.window,) else windows
-    about = f"Reads {plan.window}, taught by {taught}" + ("." if privileged else ": a control with no later text.")
-    job = plan.job(plan.window, lesson=plan.plus.lesson, teachers=_teachers(plan, windows), **_model(student))
-    name = method + "-linear" * (student == "linear") + plan.suffix
-    return Arm(method, name, about, plan.window, job, privileged)
+    about = f"Reads {plan.window}, taught by {taught}" + ("." if later else ": a control with no later text.")
+    job = plan.job(
+        plan.window,
+        lesson=plan.plus.lesson,
+        teachers=_teachers(plan, windows),
+        also_windows=(str(later[0]),) if later and plan.plus.read_ahead else (),
+        **_model(plan, student),
+    )
+    name = method + f"-{student}" * (student != "hybrid") + plan.suffix
+    return Arm(method, name, about, plan.window, job, later)
 
 
 def _teachers(plan: Plan, windows: tuple[Window, ...]) -> tuple[Job, ...]:
     folds = min(plan.plus.folds, len(set(plan.task.people[plan.task.rows["train"]])))
     return tuple(
-        plan.job(window, fold=(fold, folds), **_model(teacher))
+        plan.job(window, fold=(fold, folds), **_model(plan, teacher))
         for teacher in dict.fromkeys(plan.plus.teachers)
         for window in windows
         for fold in range(folds)
     )
 
 
-def _model(choice: str) -> dict[str, object]:
-    return LINEAR if choice == "linear" else {}
+def _model(plan: Plan, kind: Kind) -> dict[str, Any]:
+    """The fields that make a job of this kind. The config's `training` is meant for its own `model`."""
+    if kind == "hybrid" and not isinstance(plan.model, Hybrid):
+        training = TrainingSettings(epochs=plan.training.epochs, **Hybrid.training_defaults)
+        return {"model": Hybrid(), "training": training}
+    return LINEAR if kind == "linear" else {}

@@ -11,24 +11,24 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 from scipy.special import softmax
-from torch import Tensor
 
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.lessons import Examples, Lesson, cross_entropy
+from lupiet_mlflow.training.lessons import Examples, Lesson
 from lupiet_mlflow.training.result import Result
 
 
 class CrossFitted(Lesson):
     search_space: ClassVar[dict[str, Any]] = {
         "tau": {"low": 1, "high": 4, "log": True},
-        "alpha": {"low": 0.7, "high": 1},
+        "alpha": {"low": 0.5, "high": 1},
     }
 
     tau: float = Field(2.0, gt=0)
-    """The temperature that softens the teachers' calibrated logits, and the student's."""
+    """The temperature that softens the teachers' calibrated logits."""
     alpha: float = Field(0.95, ge=0, le=1)
-    """The weight of the teachers, against that of the label."""
+    """The weight of the teachers, against that of the label.
+    With n training cases for each class, the default is scaled by n / (n + 5)."""
     unlabelled: bool = True
     """Also trains on the cases that have no label, as the teachers label them."""
 
@@ -42,10 +42,7 @@ class CrossFitted(Lesson):
         targets = np.mean([softmax(each / self.tau, axis=1) for each in logits], axis=0)
         labels = np.eye(task.outputs)[task.labels[job.rows]]
         targets[:labelled] = self.alpha * targets[:labelled] + (1 - self.alpha) * labels
-        return Examples(rows, (targets.astype(np.float32),), self.loss)
-
-    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return cross_entropy(logits / self.tau, targets)
+        return Examples(rows, (targets.astype(np.float32),))
 
 
 def held_out_logits(folds: Sequence[Result], rows: np.ndarray) -> np.ndarray:

@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.models.hybrid import Hybrid
+from lupiet_mlflow.models.linear import Linear
 from lupiet_mlflow.models.network import Architecture
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.training.lessons import Lesson
@@ -14,6 +16,8 @@ from lupiet_mlflow.training.loop import TrainingSettings
 from lupiet_mlflow.training.task import Inputs, Task
 
 _CODE = ("data", "text", "models", "evaluation", "training", "methods")
+LINEAR: dict[str, Any] = {"model": Linear(), "training": TrainingSettings(patience=2)}
+"""The fields that make a job linear."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,7 +51,15 @@ class Job:
 
     @property
     def needs(self) -> tuple["Job", ...]:
-        return (*self.teachers, self.start_from) if self.start_from else self.teachers
+        return (*self.teachers, *filter(None, (self.start_from, self.linear_half)))
+
+    @cached_property
+    def linear_half(self) -> "Job | None":
+        """Of a hybrid: the same lesson for a linear model, which its seeds share if they can."""
+        if not isinstance(self.model, Hybrid):
+            return None
+        linear = replace(self, **LINEAR)
+        return replace(linear, seed=0) if linear.certain else linear
 
     @property
     def inputs(self) -> Inputs:

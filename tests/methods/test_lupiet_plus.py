@@ -6,10 +6,10 @@ import pytest
 from lupiet_mlflow.data.windows import parse_window
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Plan
-from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.methods.plus_settings import PlusSettings
 from lupiet_mlflow.training.cross_fitting import CrossFitted
 from lupiet_mlflow.training.executor import Executor
+from lupiet_mlflow.training.job import LINEAR
 from lupiet_mlflow.training.lessons import Distillation
 from lupiet_mlflow.training.result import Result
 from tests.jobs import job, task
@@ -55,20 +55,35 @@ def test_unlabelled_cases_take_the_teachers_word_and_labelled_ones_a_mix():
     assert len(soft_labels(partly, unlabelled=False)[0]) == 60
 
 
-@pytest.mark.parametrize("teachers", [["linear"], ["linear", "model"]])
-def test_the_control_differs_only_in_its_teachers_window(teachers):
-    plan = Plan(
+def plan_of(plus):
+    return Plan(
         task=task(),
         model=job().model,
         training=job().training,
         distillation=Distillation(),
-        plus=PlusSettings(teachers=teachers),
+        plus=plus,
         window=parse_window("6h"),
         privileged=(parse_window("24h"),),
     )
-    arm, control, *_ = METHODS["lupiet_plus"](plan)
+
+
+@pytest.mark.parametrize("teachers", [["linear"], ["linear", "hybrid", "model"]])
+def test_the_control_differs_only_in_reading_no_later_text(teachers):
+    arm, control, *_ = METHODS["lupiet_plus"](plan_of(PlusSettings(teachers=teachers)))
 
     assert arm.control == control.name
     assert (arm.job.lesson, arm.job.model, arm.job.window) == (control.job.lesson, control.job.model, "6h")
     assert [{t.window for t in a.job.teachers} for a in (arm, control)] == [{"12h", "24h"}, {"6h"}]
+    assert (arm.job.also_windows, control.job.also_windows) == (("12h",), ())
     assert len({(t.model, t.fold) for t in control.job.teachers}) == 5 * len(teachers)
+
+
+def test_the_hybrid_shares_its_linear_half_with_the_linear_student_and_among_seeds():
+    hybrid, _, linear, _ = METHODS["lupiet_plus"](plan_of(PlusSettings()))
+    assert {job.linear_half.key for job in hybrid.jobs(3)} == {job.key for job in linear.jobs(3)}
+    assert len({job.key for job in hybrid.jobs(3)}) == 3
+
+
+def test_teachers_weigh_less_when_classes_have_few_cases_unless_the_config_says_otherwise():
+    assert [PlusSettings().suited_to(cases).alpha for cases in (5, 20, 10_000)] == [0.47, 0.76, 0.95]
+    assert PlusSettings(alpha=0.95).suited_to(5).alpha == 0.95

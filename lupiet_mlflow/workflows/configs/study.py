@@ -14,7 +14,6 @@ from lupiet_mlflow.evaluation.metrics import Metric
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.plus_settings import PlusSettings
 from lupiet_mlflow.models import AnyArchitecture
-from lupiet_mlflow.models.linear import Linear
 from lupiet_mlflow.models.multirescnn import MultiResCNN
 from lupiet_mlflow.settings import OneOrMore
 from lupiet_mlflow.text.vocabulary import VocabularySettings
@@ -128,6 +127,6 @@ class StudyConfig(Resources):
         if self.start_from and (self.search.model_trials or self.model.type not in ("multirescnn", "cnn", "dan")):
             raise ValueError("start_from fixes the architecture. Remove model and search.model_trials.")
         by_gradient = [m for m in self.methods if m in ("lupiet", "self_distillation", "transfer")]
-        if isinstance(self.model, Linear) and by_gradient:
-            raise ValueError(f"methods: {by_gradient[0]} needs a network, and model.type is linear. Leave it out.")
+        if self.model.type in ("linear", "hybrid") and by_gradient:
+            raise ValueError(f"methods: {by_gradient[0]} cannot train a {self.model.type} model. Leave it out.")
         return self

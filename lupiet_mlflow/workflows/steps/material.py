@@ -83,6 +83,7 @@ class Material:
             settings=settings.updated(
                 model=model.suited_to(size),
                 training=settings.training.suited_to(model, len(training), size),
+                lupiet_plus=settings.lupiet_plus.suited_to(len(training) / outputs),
                 metric=task.metric,
             ),
             readers={reads: reading.reader for reads, reading in readings.items()},

@@ -1,0 +1,52 @@
+"""A linear model and a small CNN, trained apart and then averaged. On few labels they err differently."""
+
+from typing import Any, ClassVar, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from lupiet_mlflow.models.cnn import CNN
+from lupiet_mlflow.models.linear import Linear, LinearNetwork
+from lupiet_mlflow.models.network import Architecture, Batch, Network
+from lupiet_mlflow.text.sequences import Sequences
+
+
+class Hybrid(Architecture):
+    reads = "bag"
+    training_defaults: ClassVar[dict[str, Any]] = {"learning_rate": 0.002, "batch_size": 32, "patience": 3}
+    search_space: ClassVar[dict[str, Any]] = {"filters": [64, 128, 256, 512], "dropout": {"low": 0.2, "high": 0.6}}
+
+    type: Literal["hybrid"] = "hybrid"
+    embedding_dim: int = Field(64, ge=1, le=4096)
+    """Of the CNN, whose embeddings start at random."""
+    filters: int = Field(128, ge=1, le=16_384)
+    """The CNN's filters of three words, and the width of its hidden layer."""
+    dropout: float = Field(0.5, ge=0, lt=1)
+    """Before and after the hidden layer."""
+
+    def build(self, inputs: int, outputs: int) -> Network:
+        return HybridNetwork(self, inputs, outputs)
+
+
+class HybridNetwork(Network):
+    """Only the CNN takes steps. Validation scores the two together, so it stops where the pair is best."""
+
+    def __init__(self, settings: Hybrid, words: int, outputs: int) -> None:
+        super().__init__()
+        shape = settings.model_dump(exclude={"type"})
+        self.cnn = CNN(kernel_size=3, hidden=settings.filters, **shape).build(words, outputs)
+        self.linear = LinearNetwork(Linear(), words, outputs)
+
+    @torch.no_grad()
+    def take_linear(self, state: dict[str, Tensor]) -> None:
+        """From a finished linear model, whose bias also spares the CNN from learning the classes' rates."""
+        self.linear.load_state_dict(state)
+        self.cnn.output.bias.copy_(self.linear.bias)
+
+    def meet(self, training: Sequences) -> None:
+        self.cnn.meet(training)
+
+    def forward(self, batch: Batch) -> Tensor:
+        logits: Tensor = self.cnn(batch)
+        return logits if self.training else (logits + self.linear(batch).to(logits.device)) / 2
