@@ -17,6 +17,8 @@ B = TypeVar("B")
 class Executor:
     """Runs each job in this process, when it is followed."""
 
+    at_once = 1
+
     def __init__(self, threads: int | None = None) -> None:
         self.trained: set[str] = set()
         """The keys of the jobs that needed any training."""

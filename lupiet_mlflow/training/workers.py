@@ -35,7 +35,7 @@ class Workers(Executor):
 
     def __init__(self, slots: Sequence[Slot]) -> None:
         super().__init__(threads=1)  # The cores are the workers'.
-        self._slots = slots
+        self._slots, self.at_once = slots, len(slots)
         self._queue: list[_Work] = []
         self._asked: dict[tuple[str, int | None], _Work] = {}
         self._changed = threading.Condition()

@@ -38,7 +38,10 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
             install_views(run, material.task.metric, "arms", "curves", "search")
             run.log(metrics=material.metrics)
 
-            schedule = Schedule(job for protocol in (main, *folds) for job in protocol.jobs())
+            schedule = Schedule(
+                (job for protocol in (main, *folds) for job in protocol.seed_jobs()),
+                (job for protocol in (main, *folds) for job in protocol.trial_jobs()),
+            )
             supporting = f", and {schedule.supporting} that support them" * bool(schedule.supporting)
             terminal.say(f"\nThis study has {schedule.total} trainings{supporting}. Any in the cache are reused.")
             arms = main.run(run, executor, schedule)

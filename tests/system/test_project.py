@@ -27,7 +27,8 @@ def test_conda_yaml_has_the_packages_requirements_at_the_tested_versions():
     assert yaml.safe_load((ROOT / "conda.yaml").read_text())["dependencies"][-1]["pip"] == [
         f"{r.name}=={pins[r.name]}" for r in needed
     ]
-    assert all(pins[requirement.name] in requirement.specifier for requirement in needed)
+    # So the tests run at the lowest versions that the package admits.
+    assert [r.name for r in needed if f">={pins[r.name]}" not in map(str, r.specifier)] == []
 
 
 @pytest.mark.parametrize(

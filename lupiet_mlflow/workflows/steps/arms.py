@@ -60,11 +60,11 @@ class ArmTrainer:
         registered = RegisteredModel(run.client, f"{self.name}.{arm.name}")
         seeds, uris = [], []
         for job in jobs:
-            with self.schedule.step([job], self.executor):
-                seeds.append(seed := self._train_seed(run, arm, job, tags))
-                # A fold's model has trained on the study's test cases, so nobody should deploy it.
-                if not self.material.partition.fold:
-                    uris.append(registered.uri(publish(registered, seed.run, arm, [seed], self.material, teachers)))
+            seeds.append(seed := self._train_seed(run, arm, job, tags))
+            # A fold's model has trained on the study's test cases, so nobody should deploy it.
+            if not self.material.partition.fold:
+                uris.append(registered.uri(publish(registered, seed.run, arm, [seed], self.material, teachers)))
+            self.schedule.seed_done(job, self.executor)
             metric = job.task.metric
             self.schedule.say(
                 f"{arm.name} seed {job.seed}: validation {NAMES[metric]} "

@@ -72,15 +72,17 @@ class Protocol:
         plans = [replace(plan, window=window, suffix=self._suffix(window)) for window in self.settings.window]
         return [arm for plan in plans for method in self.settings.methods for arm in METHODS[method](plan)]
 
-    def jobs(self) -> Iterator[Job]:
-        """One for each seed and trial that `run` will follow, with the settings before any search."""
-        arms = self.arms(self.plan())
-        for arm, target in [(self.plan().baseline(), "model"), *((arm, "distillation") for arm in arms)]:
-            if search := self._search(arm, target):  # type: ignore[arg-type]
-                yield from [arm.job] * search.count
+    def seed_jobs(self) -> Iterator[Job]:
+        """One for each seed that `run` will follow, with the settings before any search."""
         for fraction in self.settings.train_fractions:
-            for arm in with_teachers(arms):
+            for arm in with_teachers(self.arms(self.plan())):
                 yield from arm.on_share(fraction).jobs(self.seeds)
+
+    def trial_jobs(self) -> Iterator[Job]:
+        """Likewise, for each trial."""
+        distilling = (self._search(arm, "distillation") for arm in self.arms(self.plan()))
+        for search in filter(None, (self._search(self.plan().baseline(), "model"), *distilling)):
+            yield from [search.job] * search.count
 
     def _suffix(self, window: Window) -> str:
         return "" if window == self.settings.window[0] else f"-at-{window.slug}"
@@ -96,8 +98,8 @@ class Protocol:
             return arm
         name = "architecture" if target == "model" else arm.name
         tags = arm_tags(arm) | {"lupiet.fold": self.material.partition.fold}
-        with trainer.schedule.step([arm.job] * search.count, trainer.executor):
-            self.searched.append(searches.run_search(run, search, name, tags, trainer.executor))
+        self.searched.append(searches.run_search(run, search, name, tags, trainer.executor))
+        trainer.schedule.search_done(arm.job, search.count)
         trainer.schedule.say(searches.describe(self.searched[-1]))
         return replace(arm, job=search.best.job)
 

@@ -1,8 +1,7 @@
 """How far a command has got, and how long the rest should take."""
 
-import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 
 from lupiet_mlflow import terminal
 from lupiet_mlflow.training.executor import Executor
@@ -11,32 +10,42 @@ from lupiet_mlflow.training.result import Epoch, Result
 
 _ITEMS_PER_CASE = 20
 """What a case costs beside its text, in items."""
+_TRIAL_SHARE = 0.6
+"""Of a whole training, since most trials are pruned."""
 
 
 class Schedule:
-    def __init__(self, jobs: Iterable[Job]) -> None:
-        """`jobs` has one entry for each seed and each trial."""
-        jobs = list(jobs)
-        costs = [_cost(job) for job in jobs]
-        self.supporting = len({needed.key for job in jobs for needed in job.needs} - {job.key for job in jobs})
+    def __init__(self, seeds: Iterable[Job], trials: Iterable[Job] = ()) -> None:
+        """A trial stands here as the job that its search varies."""
+        seeds, trials = list(seeds), list(trials)
+        keys = {job.key for job in (*seeds, *trials)}
+        self.supporting = len({needed.key for job in (*seeds, *trials) for needed in job.needs} - keys)
         """Trainings that only others need, such as cross-fitted teachers. They have no runs."""
-        self.total, self.done = len(costs), 0
-        self._left, self._paid, self._seconds = sum(costs), 0, 0.0
+        self.total, self.done = len(seeds) + len(trials), 0
+        self._left = _costs(seeds, 1) + _costs(trials, _TRIAL_SHARE)
+        self._paid: Counter[str] = Counter()
+        self._seconds: defaultdict[str, float] = defaultdict(float)
 
-    @contextmanager
-    def step(self, jobs: list[Job], executor: Executor) -> Iterator[None]:
-        """Times the block that runs these jobs. Results from the cache say nothing about speed."""
-        started, trained = time.monotonic(), len(executor.trained)
-        yield
-        cost = sum(map(_cost, jobs))
-        self.done, self._left = self.done + len(jobs), self._left - cost
-        if len(executor.trained) > trained:
-            self._paid, self._seconds = (self._paid + cost, self._seconds + time.monotonic() - started)
+    def seed_done(self, job: Job, executor: Executor) -> None:
+        """Its own epochs give the speed. The clock would also count starting workers, and other jobs."""
+        self.done += 1
+        self._left -= _costs([job], 1)
+        self._paid += _costs([job], 1)
+        self._seconds[job.model.type] += sum(epoch.seconds for epoch in Result(job).history()) / executor.at_once
+
+    def search_done(self, job: Job, trials: int) -> None:
+        self.done += trials
+        self._left -= _costs([job] * trials, _TRIAL_SHARE)
 
     def say(self, message: str) -> None:
-        left = self._left * self._seconds / self._paid if self._paid else 0
+        terminal.say(f"[{self.done}/{self.total}] {message}{self._time_left()}")
+
+    def _time_left(self) -> str:
+        """A kind of model that has not run yet is taken to be as fast as the fastest that has."""
+        rates = {kind: self._seconds[kind] / cost for kind, cost in self._paid.items()}
+        left = sum(cost * rates.get(kind, min(rates.values(), default=0)) for kind, cost in self._left.items())
         estimate = f"{left / 3600:.1f} h" if left > 5400 else f"{left / 60:.0f} min"
-        terminal.say(f"[{self.done}/{self.total}] {message}" + f"; about {estimate} left" * (left > 60))
+        return f"; about {estimate} left" * (left > 60)
 
 
 def watch(executor: Executor, job: Job, description: str) -> Iterator[Epoch]:
@@ -53,8 +62,10 @@ def watch(executor: Executor, job: Job, description: str) -> Iterator[Epoch]:
             yield epoch
 
 
-def _cost(job: Job) -> int:
-    if job.model.type == "linear":
-        return 0
-    items = sum(int(job.sequences(job.rows, w).lengths.sum()) for w in (job.window, *job.also_windows))
-    return items + _ITEMS_PER_CASE * len(job.rows) * (1 + len(job.also_windows))
+def _costs(jobs: Iterable[Job], share: float) -> Counter[str]:
+    """The items in an epoch of these jobs, by kind of model. Linear ones are too quick to count."""
+    costs: Counter[str] = Counter()
+    for job in jobs:
+        for window in (job.window, *job.also_windows) * (job.model.type != "linear"):
+            costs[job.model.type] += int(share * (job.sequences(job.rows, window).lengths + _ITEMS_PER_CASE).sum())
+    return costs
