@@ -1,95 +1,94 @@
-"""What each interface costs, on short synthetic cases and on long ones, at two sizes."""
+"""Every command and the served model, on short and long synthetic cases, at a usual size and ten times that.
 
-import sys
-import time
+The commands run in turn with one cache, as a user's would, and each training has one epoch. What
+`mlflow run` and Python add or save does not depend on the input, so they run on the first alone.
+"""
+
 from functools import partial
+from pathlib import Path
 
-import mlflow
 import numpy as np
 import polars as pl
+import requests
 
 import lupiet_mlflow
-from benchmarks.harness import ROOT, lupiet, measured, scratch, seconds, show, write_config, zipf
+from benchmarks.harness import ROOT, lupiet, measured, scratch, seconds, show, write_config
+from benchmarks.timelines import DOCUMENTS, write_timelines
+from tests.processes import MLFLOW, free_port, listening
 
-# Cases, words in each of a case's five documents, and classes.
+MODEL, CHARTS = "models:/timed@challenger", 200
+POSITIONAL = ("model", "config", "documents")
+# Cases, the median and the most words in a case, and classes.
 INPUTS = {
-    "600 short cases": (600, 10, 2),
-    "6,000 short cases": (6000, 10, 2),
-    "6,000 in 570 classes": (6000, 10, 570),
-    "120 of 25,000 words": (120, 5000, 2),
+    "600 short": (600, 200, 1000, 2),
+    "6,000 short": (6000, 200, 1000, 2),
+    "6,000 short, 570 classes": (6000, 200, 1000, 570),
+    "60 long": (60, 10_000, 25_000, 2),
+    "600 long": (600, 10_000, 25_000, 2),
 }
 
 
-def write_inputs(cases, words, classes):
-    rng = np.random.default_rng(2)
-    texts = [" ".join(f"w{i}" for i in row) for row in zipf(rng, 20_000, 5 * cases * words).reshape(-1, words)]
-    case = np.arange(5 * cases) // 5
-    pl.DataFrame({"case_id": case, "order": np.arange(5 * cases), "text": texts, "label": case % classes}).write_csv(
-        "notes.csv"
+def commands(shape):
+    """Writes the inputs, and returns each command's arguments."""
+    notes = write_timelines(*shape).filter(pl.col("case_id") < CHARTS)
+    notes.with_columns(pl.col("label") % 2, pl.col("text").str.split(" ").list.reverse().list.join(" ")).write_csv(
+        "charts.csv"
     )
-    return write_config(
+    once = {"training": {"epochs": 1}}
+    study = write_config(
         name="timed",
         data={"documents": "notes.csv"},
-        window="4 docs",
-        privileged="all",
-        methods="baseline",
+        window="1 doc",
+        privileged="2 docs",
+        methods=["baseline", "lupiet"],
         seeds=1,
-        training={"epochs": 1},
+        search={"distillation_trials": 2},
+        **once,
     )
+    coded, charts = {"documents": "notes.csv", "codes": "codes.csv"}, {"documents": "charts.csv", "labels": "label"}
+    return {
+        **{command: {"config": study} for command in ("prepare", "train", "search", "study")},
+        "report": {},
+        "evaluate": {"model": MODEL, "config": study},
+        "promote": {"config": study},
+        "predict": {"model": MODEL, "documents": Path("notes.csv").absolute(), "output": Path("out.csv").absolute()},
+        "pretrain": {"config": write_config(name="encoder", data=coded, refit=False, **once)},
+        "phenotype": {"config": write_config(name="charts", encoder="models:/encoder@challenger", data=charts)},
+    }
+
+
+def by_cli(command, arguments):
+    words = (value if name in POSITIONAL else f"--{name}={value}" for name, value in arguments.items())
+    return "{:.0f} s, {:.1f}".format(*lupiet(command, *words))
+
+
+def by_mlflow_run(command, arguments):
+    parameters = (f"-P{name}={value}" for name, value in arguments.items())
+    return "{:.0f} s, {:.1f}".format(*measured(*MLFLOW, "run", ROOT, "--env-manager=local", "-e", command, *parameters))
+
+
+def by_python(command, arguments):
+    return f"{seconds(partial(getattr(lupiet_mlflow, command), **arguments)):.1f} s"
+
+
+def served():
+    """The median milliseconds of a request over HTTP, for one case and for 50."""
+    port, notes = free_port(), pl.read_csv("notes.csv", infer_schema=False, n_rows=50 * DOCUMENTS)
+    with listening(port, *MLFLOW, "models", "serve", "-m", MODEL, "--env-manager=local", "--port", port) as address:
+
+        def ask(rows):
+            requests.post(f"{address}/invocations", json={"dataframe_records": rows.to_dicts()}).raise_for_status()
+
+        times = ([seconds(partial(ask, rows)) for _ in range(9)] for rows in (notes[:DOCUMENTS], notes))
+        return [f"{1000 * np.median(each):.0f} ms" for each in times]
 
 
 def main():
-    rows = []
-    for name, shape in INPUTS.items():
+    first, columns = next(iter(INPUTS.values())), {}
+    runs = {name: (by_cli, shape) for name, shape in INPUTS.items()}
+    for name, (run, shape) in (runs | {"mlflow run": (by_mlflow_run, first), "Python": (by_python, first)}).items():
         with scratch():
-            config, model = write_inputs(*shape), "models:/timed@challenger"
-            runs = [
-                lupiet("prepare", config),
-                lupiet("study", config),
-                lupiet("evaluate", model, config),
-                lupiet("predict", model, "notes.csv"),
-            ]
-            runs.append(
-                measured(
-                    sys.executable,
-                    "-m",
-                    "mlflow",
-                    "run",
-                    ROOT,
-                    "--env-manager",
-                    "local",
-                    "-e",
-                    "prepare",
-                    "-P",
-                    f"config={config}",
-                )
-            )
-            lupiet_mlflow.prepare(config)
-            warm = seconds(partial(lupiet_mlflow.prepare, config))
-            served, one = (
-                mlflow.pyfunc.load_model(model),
-                pl.read_csv("notes.csv", infer_schema=False)[:5].to_pandas(),
-            )
-            served.predict(one)
-            started = time.perf_counter()
-            for _ in range(10):
-                served.predict(one)
-            rows.append(
-                [
-                    name,
-                    *(f"{s:.1f} s, {gib:.1f} GiB" for s, gib, _ in runs),
-                    f"{warm:.1f} s",
-                    f"{100 * (time.perf_counter() - started):.0f} ms",
-                ]
-            )
-    header = [
-        "input",
-        "prepare",
-        "study, 1 epoch",
-        "evaluate",
-        "predict",
-        "mlflow run: prepare again",
-        "Python: prepare again",
-        "pyfunc, 1 case",
-    ]
-    show("Each interface", header, rows)
+            found = {command: run(command, arguments) for command, arguments in commands(shape).items()}
+            columns[name] = [*found.values(), *(served() if run is by_cli else ["", ""])]
+    rows = zip([*found, "served, 1 case", "served, 50 cases"], *columns.values(), strict=True)
+    show("Seconds, and peak GiB", ["", *columns], list(rows))

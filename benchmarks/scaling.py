@@ -20,7 +20,7 @@ def main():
             plan = plan_of(
                 data={"source": "demo", "cases": 3000}, window="3d", privileged="all", training={"epochs": 4}
             )
-            warm_up, jobs = (plan.baseline().on_share(0.02).jobs(workers), plan.baseline().jobs(SEEDS))
+            warm_up, jobs = plan.baseline().on_share(0.02).jobs(workers), plan.baseline().jobs(SEEDS)
             train(executor, warm_up)
             taken[workers] = seconds(partial(train, executor, jobs))
     rows = [[workers, f"{time:.1f}", f"{taken[1] / time:.2f}×"] for workers, time in taken.items()]

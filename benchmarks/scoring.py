@@ -9,6 +9,7 @@ import polars as pl
 import torch
 from safetensors.torch import save_file
 
+from benchmarks.floor import floor
 from benchmarks.harness import lengths, scratch, seconds, show, zipf
 from benchmarks.networks import SHAPES, WORDS
 from benchmarks.plain import copy_weights, padded
@@ -58,9 +59,8 @@ def main():
                 threshold=0.5,
             ).save(folder)
             reference.to(torch.accelerator.current_accelerator(True) or "cpu")
-            slow, fast = (
-                seconds(partial(plainly, reference, folder / "notes.csv", vocabulary, batch)),
-                seconds(partial(ours, folder)),
-            )
-            rows.append([f"{shape}, {len(texts)} cases", f"{slow:.1f}", f"{fast:.1f}", f"{slow / fast:.1f}×"])
-    show("Scoring a file, in float32", ["", "plain, s", "ours, s", "ratio"], rows)
+            slow = seconds(partial(plainly, reference, folder / "notes.csv", vocabulary, batch))
+            fast, least = seconds(partial(ours, folder)), floor(partial(ours, folder))
+            ratios = f"{slow / fast:.1f}×", f"{slow / least:.1f}×"
+            rows.append([f"{shape}, {len(texts)} cases", f"{slow:.1f}", f"{fast:.1f}", *ratios])
+    show("Scoring a file, in float32", ["", "plain, s", "ours, s", "ratio", "ceiling"], rows)
