@@ -66,7 +66,7 @@ def section(title, schema, shared):
 def files():
     schemas = {name: config.model_json_schema() for name, config in CONFIGS.items()}
     definitions = {name: part for schema in schemas.values() for name, part in schema["$defs"].items()}
-    shared, wanted = (set(), [name for schema in schemas.values() for name in references(schema["properties"])])
+    shared, wanted = set(), [name for schema in schemas.values() for name in references(schema["properties"])]
     parts = [section(f"## `{name}`", schema, shared) for name, schema in schemas.items()]
     parts += [section(f"### {name}", definitions[name], shared) for name in dict.fromkeys([*wanted, *definitions])]
     parts.insert(len(schemas), "## Sections")

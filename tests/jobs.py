@@ -15,7 +15,7 @@ def task(cases=131, classes=2):
     rng, rows = np.random.default_rng(0), np.arange(cases)
     labels = rows % classes
     words = rng.integers(10, WORDS, (cases, 12))
-    words[:, 0], words[:, -1] = (1 + np.where(rng.random(cases) < 0.6, labels, rng.permutation(labels)), 5 + labels)
+    words[:, 0], words[:, -1] = 1 + np.where(rng.random(cases) < 0.6, labels, rng.permutation(labels)), 5 + labels
     lengths = {"early": rng.integers(1, 9, cases), "middle": 9, "late": 12}
     windows = {
         name: Sequences(words.ravel(), np.arange(WORDS), 12 * rows, 12 * rows + n) for name, n in lengths.items()

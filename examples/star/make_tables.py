@@ -23,7 +23,7 @@ def main(repository, folder=Path(__file__).parent / "data"):
         answers = [q["Answer"] for q in dialogue["WizardQuestionnaire"] if "change his/her mind" in q["Question"]]
         if dialogue["CompletionLevel"] != "Complete" or not answers:
             continue
-        case, events = (str(dialogue["DialogueID"]), [e for e in dialogue["Events"] if "UnixTime" in e])
+        case, events = str(dialogue["DialogueID"]), [e for e in dialogue["Events"] if "UnixTime" in e]
         cases.append((case, dialogue["AnonymizedUserWorkerID"], events[0]["UnixTime"], answers[0]))
         documents += [(case, e["UnixTime"], e["Text"]) for e in events if e["Action"] in SPOKEN]
     folder.mkdir(exist_ok=True)

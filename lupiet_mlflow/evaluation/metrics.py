@@ -34,7 +34,7 @@ def measure(metric: str, labels: np.ndarray, probabilities: np.ndarray, threshol
         return macro_scores(labels, decide(probabilities, threshold))["macro_f1"]
     unseen = max(0, labels.max() + 1 - probabilities.shape[1])
     columns = np.array([1]) if probabilities.shape[1] == 2 else np.arange(probabilities.shape[1] + unseen)
-    truth, scores = (labels[:, None] == columns, np.pad(probabilities, ((0, 0), (0, unseen)))[:, columns])
+    truth, scores = labels[:, None] == columns, np.pad(probabilities, ((0, 0), (0, unseen)))[:, columns]
     if metric == "brier":
         return float(np.square(scores - truth).sum(axis=1).mean())
     return ranking(truth, scores)[metric]

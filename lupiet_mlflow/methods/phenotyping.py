@@ -106,7 +106,7 @@ def pool_folds(
 ) -> LabelEvidence:
     """Each case's answers from the splits that held it out. `fits` is by split, and then by label."""
     shape = len(labels), splits[-1].repeat + 1, len(rows)
-    scores, predicted = (np.zeros((*shape, max(len(label.classes) for label in labels))), np.zeros(shape, np.int64))
+    scores, predicted = np.zeros((*shape, max(len(label.classes) for label in labels))), np.zeros(shape, np.int64)
     for split, of_labels in zip(splits, fits, strict=True):
         for number, fit in enumerate(of_labels):
             scores[number, split.repeat, split.test, : fit.scores.shape[1]] = fit.scores

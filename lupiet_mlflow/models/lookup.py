@@ -74,4 +74,4 @@ class _SumOfRows(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> Any:
         readers, starts = ctx.lookup.readers(ctx.size)
         padded, tensor = functional.pad(gradient, (0, 0, 1, 0)), ctx.lookup.batch.tensor
-        return (functional.embedding_bag(tensor(readers + 1), padded, tensor(starts), mode="sum"), None, None)
+        return functional.embedding_bag(tensor(readers + 1), padded, tensor(starts), mode="sum"), None, None

@@ -51,7 +51,7 @@ class Job:
 
     @property
     def needs(self) -> tuple["Job", ...]:
-        return (*self.teachers, *filter(None, (self.start_from, self.linear_half)))
+        return *self.teachers, *filter(None, (self.start_from, self.linear_half))
 
     @cached_property
     def linear_half(self) -> "Job | None":

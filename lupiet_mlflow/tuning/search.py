@@ -105,7 +105,7 @@ class Search:
         scored = [trial for trial in self.trials if trial.state != "failed"]
         if len({trial.value for trial in scored}) < 3:
             return {}
-        study, distributions = (optuna.create_study(direction=self.study.direction), self._distributions())
+        study, distributions = optuna.create_study(direction=self.study.direction), self._distributions()
         for trial in scored:
             study.add_trial(optuna.create_trial(params=trial.point, distributions=distributions, value=trial.value))
         return optuna.importance.get_param_importances(study)

@@ -34,7 +34,7 @@ def predict(
     that drove each prediction, and `layer` chooses an encoder's layer.
     """
     with tracked("predict", registered_name(model)) as run:
-        target, sources = (Path(output).resolve(), [Path(path).resolve() for path in (documents, cases) if path])
+        target, sources = Path(output).resolve(), [Path(path).resolve() for path in (documents, cases) if path]
         if target.suffix.lower() not in _FORMATS or target in sources or not target.parent.is_dir() or target.is_dir():
             raise ConfigError(
                 f"output: {target} must end in {', '.join(_FORMATS)}, lie in a folder that exists, and not be an input."

@@ -88,7 +88,7 @@ def promote(
 
 def _pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: FetchedModel | None) -> str:
     """Raises if any check fails, and else says what was found."""
-    windows, models = (getattr(settings, "window", [WholeTimeline()]), [challenger, *filter(None, [champion])])
+    windows, models = getattr(settings, "window", [WholeTimeline()]), [challenger, *filter(None, [champion])]
     # A further early window has a registered name of its own, which ends in the window.
     window = next((w for w in windows[1:] if settings.name.endswith(f"-{w.slug}")), windows[0])
     for model in models:

@@ -119,7 +119,7 @@ def test_prepared_data_is_a_private_dataset_dict(tmp_path, monkeypatch):
 
 def test_a_changed_file_or_rule_is_never_answered_from_the_cache(tmp_path):
     first = prepared_tables(tmp_path, *cohort(24))
-    notes, files = (tmp_path / "notes.csv", {"documents": tmp_path / "notes.csv", "cases": tmp_path / "stays.csv"})
+    notes, files = tmp_path / "notes.csv", {"documents": tmp_path / "notes.csv", "cases": tmp_path / "stays.csv"}
     assert prepared(**files).folder == first.folder
     assert prepared("12h", **files).folder != first.folder
 

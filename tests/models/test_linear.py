@@ -59,7 +59,7 @@ def test_the_svm_on_inner_products_is_a_linear_svm_on_scaled_blocks():
 
 def test_the_lstm_is_read_at_each_cases_last_real_step():
     torch.manual_seed(0)
-    network, table = (DocumentLSTM(encoder="any", hidden=5, layers=2).build(4, 2).eval(), torch.randn(9, 4))
+    network, table = DocumentLSTM(encoder="any", hidden=5, layers=2).build(4, 2).eval(), torch.randn(9, 4)
 
     found = network.score(Sequences.end_to_end(np.arange(1, 9), table.numpy(), np.array([1, 5, 2])))
 

@@ -24,7 +24,7 @@ def test_a_search_is_followed_past_its_first_page(client):
 
 
 def test_a_value_too_long_for_mlflow_is_cut_and_logged(client):
-    run_id, params = (create_run(client, "0", "run", {}), flatten({"codes": {"only": ["icd10cm:F11"] * 2000}}))
+    run_id, params = create_run(client, "0", "run", {}), flatten({"codes": {"only": ["icd10cm:F11"] * 2000}})
     client.log_param(run_id, *params.popitem())
     assert len(client.get_run(run_id).data.params["codes.only"]) == 5000
 

@@ -6,7 +6,7 @@ import torch
 from lupiet_mlflow.training.lessons import Codes, Distillation
 
 # At tau 2 these soften to (1/4, 3/4) and (1/2, 1/2). At tau 1 the student's are (1/10, 9/10).
-STUDENT, TEACHER, LABEL = (torch.tensor([[0, 2 * log(3)]]), torch.tensor([[5.0, 5.0]]), torch.tensor([0]))
+STUDENT, TEACHER, LABEL = torch.tensor([[0, 2 * log(3)]]), torch.tensor([[5.0, 5.0]]), torch.tensor([0])
 
 
 def test_the_loss_is_equations_3_to_6_of_the_paper():

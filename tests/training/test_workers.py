@@ -75,7 +75,7 @@ def one_step(rows):
 
 def rows_of_an_epoch():
     sequences, examples = examples_of(plain := job())
-    loop, seen = (Loop(new_network(plain, sequences), sequences, examples, plain.training, seed=0), [])
+    loop, seen = Loop(new_network(plain, sequences), sequences, examples, plain.training, seed=0), []
     share = loop._own_share
     loop._own_share = lambda rows: seen.append(share(rows)) or seen[-1]
     loop.epoch(1, lambda _: None)

@@ -40,7 +40,7 @@ class I2b2(Source):
         records: list[tuple[str | None, str | None, str]] = []
         judged: list[tuple[str | None, str | None, str | None]] = []
         for path in self._xml_files():
-            root, split = (parse_xml(path, path.name), "test" if "test" in path.name.lower() else "train")
+            root, split = parse_xml(path, path.name), "test" if "test" in path.name.lower() else "train"
             records += [
                 (d.get("id"), d.findtext("text"), split) for d in root.iter("doc") if d.find("text") is not None
             ]

@@ -37,7 +37,7 @@ Exclusions = Annotated[OneOrMore[Annotated[Any, BeforeValidator(_file_or_id)]], 
 
 def excluded(data: PreparedData, entries: tuple[Path | str, ...]) -> np.ndarray:
     """For each case, whether its patient is one of these, by id or by text."""
-    ids, found = ({entry for entry in entries if isinstance(entry, str)}, np.zeros(len(data.cases), bool))
+    ids, found = {entry for entry in entries if isinstance(entry, str)}, np.zeros(len(data.cases), bool)
     for path in (entry for entry in entries if isinstance(entry, Path)):
         if not path.is_file():
             raise ConfigError(f"exclude: there is no file {path}.")

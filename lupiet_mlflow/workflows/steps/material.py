@@ -125,7 +125,7 @@ def _model_input(
         return encoder.spec.model, inputs.from_encoder(tokens, encoder, windows), encoder
     if isinstance(model, DocumentLSTM) and is_model_uri(model.encoder):
         encoder, uri = open_encoder(run, model.encoder, data, held_out)
-        return (model.updated(encoder=uri), inputs.documents(data, encoder, windows, executor), encoder)
+        return model.updated(encoder=uri), inputs.documents(data, encoder, windows, executor), encoder
     if isinstance(model, DocumentLSTM):
         transformer = Transformer(model.encoder, model.pooling, model.long_documents)
         return model, inputs.documents(data, transformer, windows, executor), None

@@ -26,11 +26,11 @@ RECORD_FILE = "record.json"
 def log_report(run: Run, record: Record, seeds: Seeds | None = None) -> Page:
     """Logs the record, the page, and the main table as CSV and LaTeX."""
     if isinstance(record, StudyRecord):
-        page, frame, tables = (study_page(record, seeds or {}), results_frame(record), [results_table(record)])
+        page, frame, tables = study_page(record, seeds or {}), results_frame(record), [results_table(record)]
     elif isinstance(record, PhenotypeRecord):
-        page, frame, tables = (phenotype_page(record), phenotype_frame(record), phenotype_tables(record))
+        page, frame, tables = phenotype_page(record), phenotype_frame(record), phenotype_tables(record)
     else:
-        page, frame, tables = (pretraining_page(record), pretraining_frame(record), [pretraining_table(record)])
+        page, frame, tables = pretraining_page(record), pretraining_frame(record), [pretraining_table(record)]
     with run.artifacts() as folder:
         (folder / RECORD_FILE).write_text(record.model_dump_json(indent=2), encoding="utf-8")
         (folder / "report.html").write_text(page.html(), encoding="utf-8")
