@@ -11,7 +11,7 @@ from lupiet_mlflow.data.codes import SYSTEMS, category, spell_system
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import OneOrMore, Settings
 
-# The ICD-9-CM codes of AHRQ's HCUP Statistical Briefs. Dligach et al. cite AHRQ, and list no codes.
+# AHRQ's ICD-9-CM codes, from HCUP. Dligach et al. cite AHRQ, and list no codes.
 AHRQ = {
     "opioid": "30400 30401 30402 30470 30471 30472 30550 30551 30552 96500 96501 96502 96509 9701 "
     "E8500 E8501 E8502 E9350 E9351 E9352 E9401",

@@ -13,7 +13,7 @@ from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import Settings
 
 SPLITS = ("train", "validation", "test")
-ENOUGH_OF_A_CLASS = 5
+ENOUGH_TO_SCORE = 5
 _SPELLINGS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "valid", "val", "dev", "development", "tuning"], "validation"),
@@ -107,7 +107,7 @@ def _has_enough(cases: pl.DataFrame, sides: list[str]) -> bool:
     counts = cases["label"].drop_nulls().value_counts().sort("count", "label", descending=True)
     common = counts.filter((pl.int_range(pl.len()) < 2) | (pl.col("count") >= pl.sum("count") / 20))
     return all(
-        len(cases.filter(split=side, label=label)) >= ENOUGH_OF_A_CLASS for side in sides for label in common["label"]
+        len(cases.filter(split=side, label=label)) >= ENOUGH_TO_SCORE for side in sides for label in common["label"]
     )
 
 

@@ -184,6 +184,7 @@ _FORMATS: dict[str, Callable[[Path, delimited.FindHeader], Table]] = {
     ".txt": _delimited,
     ".parquet": _parquet,
     ".jsonl": _json_lines,
+    ".json": _json_lines,
     ".ndjson": _json_lines,
     ".xlsx": _excel,
 }

@@ -60,16 +60,19 @@ class HuggingFace(TableSource):
             ) from None
         header = parts[0][1].header
         named = {split for split, _ in parts} - {"train"} and not find_column("split", header)
-        classes = {n: f.names for n, f in (features or {}).items() if isinstance(f, datasets.ClassLabel)}
+        # A class is stored as its number, and -1 is no label.
+        classes = {
+            name: {"-1": None} | {str(number): own for number, own in enumerate(feature.names)}
+            for name, feature in (features or {}).items()
+            if isinstance(feature, datasets.ClassLabel)
+        }
 
         def batches(names: list[str]) -> Iterator[Rows]:
             for split, table in parts:
                 own = [table.spelling(name) for name in names if name in header]
                 for rows in table.batches(own):
                     frame = _one_row_per_document(rows).with_columns(
-                        pl.col(name).cast(pl.Int64).replace_strict(dict(enumerate(classes[name])), default=None)
-                        for name in classes.keys() & own
-                        if rows.frame[name].dtype.is_integer()
+                        pl.col(name).cast(pl.String).replace(classes[name]) for name in classes.keys() & own
                     )
                     frame = frame.with_columns(split=pl.lit(split)) if named else frame
                     yield Rows(rows.source, frame.select(ROW, *names))

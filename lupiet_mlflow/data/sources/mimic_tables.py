@@ -39,7 +39,7 @@ class MimicTables(Source):
         rows, clock = table.read(columns.values()), Clock(TimeSettings())
         return rows.frame.select(
             ROW,
-            **{column: rows.values(columns[column]) for column in texts},
+            **{column: _values(rows, columns[column]) for column in texts},
             **{column: clock.read(rows, columns[column]) for column in times},
         )
 
@@ -56,13 +56,20 @@ class MimicTables(Source):
             layout = Layout(columns=columns, filters=filters, dates_at_midnight=as_charted)
             reader = LayoutReader(layout, flow)
             for rows in table.batches([*columns.values(), *filters.names]):
-                # A table that has passed through pandas has ids such as 100001.0.
-                ids = rows.values(columns["case_id"]).str.strip_suffix(".0")
+                ids = _values(rows, columns["case_id"])
                 listed = ids.is_in(admissions.implode()).fill_null(False)
                 rows = Rows(rows.source, rows.frame.with_columns(ids))
                 rows = flow.keep_documents(rows, listed, "of no admission in the cohort")
                 documents.append(spool.add(reader.documents(reader.wanted(rows))))
         return pl.concat(documents), reader.learnt_layout
+
+
+def _values(rows: Rows, column: str) -> pl.Series:
+    # A table that has passed through pandas has ids such as 100001.0.
+    values = rows.values(column).str.replace(r"^([0-9]+)\.0+$", "$1")
+    if column.lower().endswith(("_id", "_flag")):
+        rows.refuse(~values.str.contains("^[0-9]+$").fill_null(True), column, "is not a whole number. Correct it.")
+    return values
 
 
 def find_table(folder: Path, name: str) -> Path:

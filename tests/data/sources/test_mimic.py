@@ -3,6 +3,7 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 
+from lupiet_mlflow.errors import DataError
 from tests.cohorts import prepared, texts_by_case
 from tests.sources import mimic_with_notes
 
@@ -60,6 +61,12 @@ def case(folder, stays=({},), notes=({},), **options):
 )
 def test_the_safe_cohort_at_its_boundaries(tmp_path, changes, kept):
     assert bool(case(tmp_path, [changes])) == kept
+
+
+def test_tables_that_passed_through_floats_are_read_and_a_damaged_id_is_named(tmp_path):
+    assert case(tmp_path, [{"HADM_ID": 100.0, "SUBJECT_ID": 0.0, "HOSPITAL_EXPIRE_FLAG": 0.0}])["label"] == "0"
+    with pytest.raises(DataError, match=r"ICUSTAYS.csv, row \d+: column 'HADM_ID' is not a whole number"):
+        case(tmp_path, [{"HADM_ID": "1.00E+02"}])
 
 
 def test_a_second_icu_stay_removes_the_admission_only_under_the_papers_protocol(tmp_path):

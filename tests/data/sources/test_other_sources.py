@@ -4,6 +4,7 @@ import datasets
 import huggingface_hub
 import polars as pl
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -85,6 +86,18 @@ def test_a_saved_dataset_with_a_row_for_each_case(tmp_path, one_table):
     )
 
     assert prepared(source="huggingface", path=str(tmp_path / "hf")).manifest.digest == digest
+
+
+def test_a_datasets_class_numbers_are_names_in_text_files_too(tmp_path, one_table):
+    (folder := tmp_path / "hub").mkdir()
+    features = [{"name": "label", "dtype": {"class_label": {"names": {"0": "well", "1": "sick"}}}}]
+    (folder / "README.md").write_text(f"---\n{yaml.safe_dump({'dataset_info': {'features': features}})}---\n")
+    hidden = pl.col("case_id") == one_table[0].filter(split="train")["case_id"][0]
+    table = one_table[0].with_columns(label=pl.when(hidden).then(pl.lit("-1")).otherwise("label"))
+    for (split,), part in table.group_by("split"):
+        part.drop("split").write_ndjson(folder / f"{split}.json")
+
+    assert set(prepared(source="huggingface", path=str(folder)).cases["label"]) == {"well", "sick", None}
 
 
 def test_a_dataset_by_name_keeps_its_ids_as_text(tmp_path, one_table, monkeypatch):
