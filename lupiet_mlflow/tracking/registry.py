@@ -8,6 +8,7 @@ from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
 
 from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.inference.predictor import Spec
@@ -51,7 +52,7 @@ class RegisteredModel:
 
         def register() -> str:
             found = self.versions().get(key)
-            if found and self.client.get_run(str(found.run_id)).info.lifecycle_stage == "active":
+            if found and self._is_active(str(found.run_id)):
                 return str(found.version)
             with tempfile.TemporaryDirectory() as temporary:
                 (folder := Path(temporary, "predictor")).mkdir()
@@ -84,6 +85,14 @@ class RegisteredModel:
         for name, value in tags.items():
             self.client.set_model_version_tag(self.name, version, name, value[:5000])
         self.client.set_registered_model_alias(self.name, "champion", version)
+
+    def _is_active(self, run_id: str) -> bool:
+        try:
+            return bool(self.client.get_run(run_id).info.lifecycle_stage == "active")
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":  # After `mlflow gc`.
+                raise
+            return False
 
     def _exists(self) -> bool:
         return bool(self.client.search_registered_models(f"name = '{self.name}'", 1))

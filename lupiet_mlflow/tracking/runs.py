@@ -25,6 +25,8 @@ PARENT = "mlflow.parentRunId"
 DESCRIPTION = "mlflow.note.content"
 FLUSH_SECONDS = 5
 _LONGEST_VALUE = 5000
+_KEYED_BY_USER = ("include", "exclude", "dates", "model_space", "distillation_space")
+"""Their keys, such as a column's name, need not be legal in MLflow."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,8 @@ class Run:
             self.inherited["lupiet.source_models"] = ", ".join(filter(None, [*earlier, uri]))
             self.log(tags={"lupiet.source_models": self.inherited["lupiet.source_models"]})
             if version and (source := str(version.source)).startswith("models:/m-"):
-                self.client.log_inputs(self.id, models=[LoggedModelInput(source.removeprefix("models:/"))])
+                models = [LoggedModelInput(source.removeprefix("models:/"))]
+                despite_drops(partial(self.client.log_inputs, self.id, models=models))
 
     @contextmanager
     def artifacts(self) -> Iterator[Path]:
@@ -99,8 +102,8 @@ class Run:
 
     def count_tagged(self, name: str, value: str) -> int:
         """How many runs of the whole store have this tag, deleted ones too."""
-        query = f"tags.`{name}` = '{value}'"
-        return sum(1 for _ in every_page(self.client.search_runs, experiment_ids(self.client), query, ViewType.ALL))
+        experiments, query = experiment_ids(self.client, ViewType.ALL), f"tags.`{name}` = '{value}'"
+        return sum(1 for _ in every_page(self.client.search_runs, experiments, query, ViewType.ALL))
 
     def earlier_tag(self, key: str, name: str) -> str | None:
         return self.earlier[key].data.tags.get(name) if key in self.earlier else None
@@ -158,9 +161,8 @@ def create_run(client: MlflowClient, experiment_id: str, name: str, tags: dict[s
 
     def create() -> str:
         made = client.search_runs([experiment_id], f"tags.`lupiet.mark` = '{mark}'") if next(attempts) else []
-        return (made or [client.create_run(experiment_id, tags=tags | {"lupiet.mark": mark}, run_name=name)])[
-            0
-        ].info.run_id
+        run = made[0] if made else client.create_run(experiment_id, tags=tags | {"lupiet.mark": mark}, run_name=name)
+        return str(run.info.run_id)
 
     return despite_drops(create)
 
@@ -169,7 +171,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Nested settings under dotted names, as text. Empty ones are left out."""
     flat: dict[str, str] = {}
     for name, value in values.items():
-        if isinstance(value, Mapping) and not name.endswith(("clude", "space")):
+        if isinstance(value, Mapping) and name not in _KEYED_BY_USER:
             flat |= flatten(value, f"{prefix}{name}.")
         elif isinstance(value, list | tuple) and value:
             flat[prefix + name] = ", ".join(map(str, value))[:_LONGEST_VALUE]

@@ -4,6 +4,7 @@ import logging
 import re
 import sqlite3
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 import mlflow
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.entities import ViewType
 from mlflow.exceptions import MlflowException
 from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
@@ -20,7 +22,7 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.errors import TrackingError
 
 T = TypeVar("T")
-_RESENDS = 3
+_WAITS = (0.5, 2, 8)
 _SQLITE = "sqlite:///"
 
 
@@ -72,14 +74,17 @@ def store_errors() -> Iterator[None]:
 def despite_drops(write: Callable[[], T]) -> T:
     """Repeats a write that is safe to repeat if the connection drops in the middle of it.
 
-    MLflow waits for a server that is down, but does not resend a write that may have arrived.
+    MLflow waits for a server that is down, but does not resend a write that may have arrived, nor one
+    that the server's own database was too busy for.
     """
-    for _ in range(_RESENDS):
+    for wait in _WAITS:
         try:
             return write()
         except MlflowException as error:
-            if not re.search("Connection (aborted|broken)|Read timed out|error code 50[234]", str(error)):
+            dropped = re.search("Connection (aborted|broken)|Read timed out|error code 50[234]", str(error))
+            if not dropped and error.error_code != "TEMPORARILY_UNAVAILABLE":
                 raise
+        time.sleep(wait)
     return write()
 
 
@@ -108,5 +113,5 @@ def experiment_named(client: MlflowClient, name: str) -> str:
     return str(experiment.experiment_id)
 
 
-def experiment_ids(client: MlflowClient) -> list[str]:
-    return [experiment.experiment_id for experiment in every_page(client.search_experiments)]
+def experiment_ids(client: MlflowClient, view: int = ViewType.ACTIVE_ONLY) -> list[str]:
+    return [experiment.experiment_id for experiment in every_page(client.search_experiments, view)]

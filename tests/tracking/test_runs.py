@@ -1,7 +1,11 @@
-from mlflow.exceptions import MlflowException
+import time
+from unittest import mock
 
-from lupiet_mlflow.tracking.runs import create_run, flatten
-from lupiet_mlflow.tracking.store import every_page, without_password
+from mlflow.exceptions import MlflowException
+from mlflow.protos.databricks_pb2 import TEMPORARILY_UNAVAILABLE
+
+from lupiet_mlflow.tracking.runs import Run, create_run, flatten
+from lupiet_mlflow.tracking.store import despite_drops, every_page, without_password
 
 
 def test_a_run_whose_creation_was_cut_off_after_it_arrived_is_not_doubled(client, monkeypatch):
@@ -31,3 +35,20 @@ def test_a_value_too_long_for_mlflow_is_cut_and_logged(client):
 
 def test_a_password_is_hidden_even_if_it_holds_an_at_sign():
     assert without_password("failed: postgresql://me:p@ss@db/x now") == "failed: postgresql://me:***@db/x now"
+
+
+def test_a_column_name_that_mlflow_would_refuse_stays_out_of_a_params_key():
+    assert list(flatten({"data": {"dates": {"Note time (local)": False}}})) == ["data.dates"]
+
+
+def test_a_write_is_repeated_after_a_wait_when_the_servers_database_is_busy(monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    write = mock.Mock(side_effect=[MlflowException("locked", TEMPORARILY_UNAVAILABLE)] * 2 + ["done"])
+    assert (despite_drops(write), waits) == ("done", [0.5, 2])
+
+
+def test_runs_are_counted_in_deleted_experiments_too(client):
+    create_run(client, experiment := client.create_experiment("old"), "run", {"mark": "this"})
+    client.delete_experiment(experiment)
+    assert Run(client, "0", "any", {}, {}).count_tagged("mark", "this") == 1

@@ -47,6 +47,15 @@ def test_an_encoder_is_searched_refitted_and_served_from_any_layer(store, pretra
     assert "better than chance" in artifact(store, outcome.run_id, "report.html").read_text()
 
 
+def test_an_encoder_whose_run_was_purged_is_registered_again(client, tmp_path):
+    first = lupiet.pretrain(config := write_pretraining(tmp_path))
+    run_id = client.get_model_version("encoder", "1").run_id
+    client.delete_run(run_id)
+    client._tracking_client.store._hard_delete_run(run_id)  # As `mlflow gc` does.
+
+    assert (first.model_uri, lupiet.pretrain(config).model_uri) == ("models:/encoder/1", "models:/encoder/2")
+
+
 def test_encoder_features_beat_the_bag_and_the_winner_predicts_from_raw_text(store, tmp_path):
     table = charts(60, seed=2)[0]
     table = table.with_columns(gout=pl.when(pl.int_range(pl.len()) > 4).then("gout"))
