@@ -41,7 +41,7 @@ def variants(plan):
     (unstaged,), _ = students(plan, **taken_out, stages=())
     (sharp,), _ = students(plan, **taken_out, stages=(), tau=1)
     in_sample = replace(
-        sharp, lesson=InSample(alpha=sharp.lesson.alpha), teachers=(replace(sharp.teachers[-1], fold=None),)
+        sharp, lesson=InSample(alpha=sharp.lesson.alpha), teachers=(replace(sharp.teachers[-1], left_out=None),)
     )
     found = {
         "reference": references(plan),

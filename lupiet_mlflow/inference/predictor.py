@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import torch
-from safetensors.torch import load_file
 
 from lupiet_mlflow.data.layout import Layout
 from lupiet_mlflow.data.prepared import PreparedData, batches_of_cases
@@ -87,10 +85,7 @@ class Predictor(ABC):
                 yield Cases(cases[rows], texts.filter(batch["keep"]))
 
     def network(self, model: Architecture, inputs: int, outputs: int, name: str) -> Network:
-        with torch.random.fork_rng(devices=[]):
-            network = model.build(inputs, outputs)
-        network.load_state_dict(load_file(self.folder / f"{name}.safetensors"))
-        return network.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        return model.load(inputs, outputs, self.folder / f"{name}.safetensors")
 
     def _windowed(self, request: Request) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         window = self.spec.window
@@ -99,7 +94,7 @@ class Predictor(ABC):
         sizes = inside.group_by("case_id").agg(pl.sum("size"), documents=pl.len())
         cases = request.cases.join(sizes, on="case_id", how="left", maintain_order="left")
         for batch in batches_of_cases(cases.with_columns(pl.col("size", "documents").fill_null(0))):
-            yield (batch, batch.select("case_id").join(inside, on="case_id", maintain_order="left_right"))
+            yield batch, batch.select("case_id").join(inside, on="case_id", maintain_order="left_right")
 
     def _window_is_open(self) -> pl.Expr:
         window = self.spec.window

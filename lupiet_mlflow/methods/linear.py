@@ -1,7 +1,13 @@
 """TF-IDF and logistic regression on the early window: the reference that a network has to beat."""
 
+from typing import Any
+
 from lupiet_mlflow.methods.arm import Arm, Plan
-from lupiet_mlflow.training.job import LINEAR
+from lupiet_mlflow.models.linear import Linear
+from lupiet_mlflow.training.loop import TrainingSettings
+
+LINEAR: dict[str, Any] = {"model": Linear(), "training": TrainingSettings()}
+"""The fields that make a job linear."""
 
 
 def arms(plan: Plan) -> list[Arm]:

@@ -5,9 +5,10 @@ from typing import Any
 
 from lupiet_mlflow.data.windows import Window
 from lupiet_mlflow.methods.arm import Arm, Plan
+from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.methods.plus_settings import Kind
 from lupiet_mlflow.models.hybrid import Hybrid
-from lupiet_mlflow.training.job import LINEAR, Job
+from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.loop import TrainingSettings
 
 
@@ -29,7 +30,7 @@ def _arm(plan: Plan, student: Kind, later: tuple[Window, ...], method: str) -> A
         plan.window,
         lesson=plan.plus.lesson,
         teachers=_teachers(plan, windows),
-        also_windows=(str(later[0]),) if later and plan.plus.read_ahead else (),
+        also_windows=(str(windows[0]),) * plan.plus.reads_ahead(plan.window, plan.privileged),
         **_model(plan, student),
     )
     name = method + f"-{student}" * (student != "hybrid") + plan.suffix
@@ -39,7 +40,7 @@ def _arm(plan: Plan, student: Kind, later: tuple[Window, ...], method: str) -> A
 def _teachers(plan: Plan, windows: tuple[Window, ...]) -> tuple[Job, ...]:
     folds = min(plan.plus.folds, len(set(plan.task.people[plan.task.rows["train"]])))
     return tuple(
-        plan.job(window, fold=(fold, folds), **_model(plan, teacher))
+        plan.job(window, left_out=(fold, folds), **_model(plan, teacher))
         for teacher in dict.fromkeys(plan.plus.teachers)
         for window in windows
         for fold in range(folds)
@@ -47,8 +48,10 @@ def _teachers(plan: Plan, windows: tuple[Window, ...]) -> tuple[Job, ...]:
 
 
 def _model(plan: Plan, kind: Kind) -> dict[str, Any]:
-    """The fields that make a job of this kind. The config's `training` is meant for its own `model`."""
+    """The fields that make a job of this kind."""
     if kind == "hybrid" and not isinstance(plan.model, Hybrid):
-        training = TrainingSettings(epochs=plan.training.epochs, **Hybrid.training_defaults)
+        # The config's `training` is for its own model. Only what fits a run to the machine carries over.
+        shared = {"epochs", "batch_size", "precision"} - plan.model.training_defaults.keys()
+        training = TrainingSettings(**plan.training.model_dump(include=shared), **Hybrid.training_defaults)
         return {"model": Hybrid(), "training": training}
     return LINEAR if kind == "linear" else {}

@@ -23,7 +23,7 @@ class PlusSettings(CrossFitted):
     stages: OneOrMore[Annotated[int, Field(ge=2, le=1000)]] = (2, 4)
     """Further teachers read these multiples of the early window, if a privileged one is longer."""
     read_ahead: bool = True
-    """Students also train on each case as the shortest teacher reads it, and so meet more words."""
+    """Students also train on each case as the shortest teacher reads it, if that is at most twice the window."""
 
     @property
     def lesson(self) -> CrossFitted:
@@ -36,4 +36,9 @@ class PlusSettings(CrossFitted):
     def windows(self, early: Window, privileged: Sequence[Window]) -> tuple[Window, ...]:
         """What the teachers read, shortest first."""
         stages = [window for stage in self.stages if (window := early.times(stage)).size < privileged[-1].size]
-        return tuple(sorted(dict.fromkeys([*stages, *privileged]), key=lambda window: window.size))
+        by_size = {window.size: window for window in (*stages, *privileged)}
+        return tuple(by_size[size] for size in sorted(by_size))
+
+    def reads_ahead(self, early: Window, privileged: Sequence[Window]) -> bool:
+        """Text from much later is unlike what a student will read, and may state the outcome."""
+        return self.read_ahead and self.windows(early, privileged)[0].size <= early.times(2).size

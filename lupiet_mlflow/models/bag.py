@@ -10,9 +10,6 @@ from torch import Tensor, nn
 from lupiet_mlflow.models.network import Batch
 from lupiet_mlflow.text.sequences import Sequences
 
-MIN_PEOPLE = 3
-"""A saved pair of words could be a name, so several people's cases must share it."""
-
 
 class Bag(nn.Module):
     """Sublinear term frequency times smoothed IDF, at unit length, as in scikit-learn."""
@@ -34,15 +31,15 @@ class Bag(nn.Module):
         ones = np.ones_like(counts.data)
         return sparse.csr_array((ones, terms[counts.indices], counts.indptr), (len(sequences), words))
 
-    def fit(self, training: Sequences, people: np.ndarray, most: int) -> None:
-        """Keeps the `most` terms that the most people share."""
+    def fit(self, training: Sequences, people: np.ndarray, min_people: int, most: int) -> None:
+        """Keeps the `most` terms that the most people share. A pair could be a name, so `min_people` must."""
         terms, by_case = self._count(training)
         by_case.data[:] = 1
         person = np.unique(people, return_inverse=True)[1]
         members = sparse.csr_array((np.ones(len(person), np.float32), (person, np.arange(len(person)))))
         shared = np.bincount((members @ by_case).indices, minlength=len(terms))
         best = np.argsort(-shared, kind="stable")[:most]
-        kept = np.sort(best[(shared[best] >= MIN_PEOPLE) | (terms[best] < self.words)])
+        kept = np.sort(best[(shared[best] >= min_people) | (terms[best] < self.words)])
         cases = np.bincount(by_case.indices, minlength=len(terms))[kept]
         self.terms = torch.from_numpy(terms[kept])
         self.idf = torch.from_numpy(np.log((1 + len(training)) / (1 + cases)) + 1).float()

@@ -14,7 +14,7 @@ from lupiet_mlflow.text.sequences import Sequences
 
 class Hybrid(Architecture):
     reads = "bag"
-    training_defaults: ClassVar[dict[str, Any]] = {"learning_rate": 0.002, "batch_size": 32, "patience": 3}
+    training_defaults: ClassVar[dict[str, Any]] = {"learning_rate": 0.002, "patience": 3}
     search_space: ClassVar[dict[str, Any]] = {"filters": [64, 128, 256, 512], "dropout": {"low": 0.2, "high": 0.6}}
 
     type: Literal["hybrid"] = "hybrid"
@@ -25,11 +25,15 @@ class Hybrid(Architecture):
     dropout: float = Field(0.5, ge=0, lt=1)
     """Before and after the hidden layer."""
 
+    @property
+    def first_part(self) -> Linear:
+        return Linear()
+
     def build(self, inputs: int, outputs: int) -> Network:
-        return HybridNetwork(self, inputs, outputs)
+        return _Network(self, inputs, outputs)
 
 
-class HybridNetwork(Network):
+class _Network(Network):
     """Only the CNN takes steps. Validation scores the two together, so it stops where the pair is best."""
 
     def __init__(self, settings: Hybrid, words: int, outputs: int) -> None:
@@ -39,8 +43,8 @@ class HybridNetwork(Network):
         self.linear = LinearNetwork(Linear(), words, outputs)
 
     @torch.no_grad()
-    def take_linear(self, state: dict[str, Tensor]) -> None:
-        """From a finished linear model, whose bias also spares the CNN from learning the classes' rates."""
+    def take_part(self, state: dict[str, Tensor]) -> None:
+        """The linear model's bias also spares the CNN from learning the classes' rates."""
         self.linear.load_state_dict(state)
         self.cnn.output.bias.copy_(self.linear.bias)
 

@@ -25,6 +25,10 @@ class Linear(Architecture):
     c: Annotated[OneOrMore[PositiveFloat], Field(min_length=1)] = (0.1, 0.3, 1, 3, 10, 30, 100)
     """Inverse strengths of the L2 penalty, as in scikit-learn. Validation chooses among them."""
 
+    @property
+    def fits(self) -> int:
+        return len(self.c)
+
     def build(self, inputs: int, outputs: int) -> Network:
         return LinearNetwork(self, inputs, outputs)
 
@@ -45,10 +49,10 @@ class LinearNetwork(Network):
         return torch.from_numpy(self.bag.weigh(batch) @ self.weight.cpu().numpy()) + self.bias.cpu()
 
     def path(
-        self, training: Sequences, people: np.ndarray, targets: np.ndarray, weights: np.ndarray
+        self, training: Sequences, people: np.ndarray, targets: np.ndarray, weights: np.ndarray, min_people: int
     ) -> Iterator[float]:
         """Fits [cases, classes] probabilities under each penalty in turn, and yields the training loss."""
-        self.bag.fit(training, people, min(MOST_TERMS, MOST_WEIGHTS // targets.shape[1]))
+        self.bag.fit(training, people, min_people, min(MOST_TERMS, MOST_WEIGHTS // targets.shape[1]))
         regression = LogisticRegression(self.bag.matrix(training), targets, weights)
         for c in sorted(self.settings.c):
             loss = regression.fit(c)

@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from lupiet_mlflow.settings import Settings
@@ -46,6 +48,9 @@ class Network(nn.Module):
     def start(self, training: Sequences, vectors: np.ndarray | None) -> None:
         """Sets what a new network takes from its training input and from word vectors."""
 
+    def take_part(self, state: dict[str, Tensor]) -> None:
+        """Takes the finished weights of its architecture's `first_part`."""
+
     def meet(self, training: Sequences) -> None:
         """Notes the input that a network, new or not, is about to train on."""
 
@@ -74,9 +79,26 @@ class Architecture(Settings, ABC):
     def build(self, inputs: int, outputs: int) -> Network:
         """`inputs` is the vocabulary's size, or the width of a document's vector."""
 
+    def load(self, inputs: int, outputs: int, weights: Path) -> Network:
+        """A finished network. Building it leaves the caller's random numbers as they were."""
+        with torch.random.fork_rng(devices=[]):
+            network = self.build(inputs, outputs)
+        network.load_state_dict(load_file(weights))
+        return network.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+
     @property
     def limit(self) -> int | None:
         """The most items that a case may have."""
+        return None
+
+    @property
+    def fits(self) -> int | None:
+        """For a model that takes no steps: how many whole fits validation compares, in place of epochs."""
+        return None
+
+    @property
+    def first_part(self) -> "Architecture | None":
+        """A model that is trained first, on the same lesson, and then built into this one."""
         return None
 
     def suited_to(self, tokens: int) -> Self:

@@ -18,7 +18,7 @@ from lupiet_mlflow.reporting.tables import TextTable
 from lupiet_mlflow.settings import Settings
 
 SCORES = ("macro_precision", "macro_recall", "macro_f1", "auroc")
-ENOUGH_OF_A_CLASS = 20
+FEW_CHARTS = 20
 
 
 class FeatureRecord(Settings):
@@ -110,7 +110,7 @@ def phenotype_page(record: PhenotypeRecord) -> Page:
     helped, metric = record.gain.low > 0, NAMES[record.metric]
     gains = {arm.name: arm.gain for arm in record.arms if arm.gain}
     opening = "The encoder helped. " if helped else "No detectable gain over the bag. " if gains else ""
-    rare = [name for name, counts in record.classes.items() if min(counts.values()) < ENOUGH_OF_A_CLASS]
+    rare = [name for name, counts in record.classes.items() if min(counts.values()) < FEW_CHARTS]
     pooled = [[arm.name, *(_figure(arm.metrics, f"test/pooled_{name}") for name in SCORES[:3])] for arm in record.arms]
     counts = [[name, ", ".join(f"{c}: {n:,}" for c, n in classes.items())] for name, classes in record.classes.items()]
     return Page(
@@ -124,7 +124,7 @@ def phenotype_page(record: PhenotypeRecord) -> Page:
             + (f", a gain of {record.gain:+.3f} over the bag." if gains else ".")
             + " For these figures, each outer fold chose its own feature set." * bool(record.folds and gains)
         ],
-        cautions=[f"A class has fewer than {ENOUGH_OF_A_CLASS} charts, too few to tell much, in: {', '.join(rare)}."]
+        cautions=[f"A class has fewer than {FEW_CHARTS} charts, too few to tell much, in: {', '.join(rare)}."]
         * bool(rare),
         sections=[
             Section(

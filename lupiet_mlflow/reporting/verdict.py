@@ -13,7 +13,7 @@ from lupiet_mlflow.reporting.results import NAMES
 
 GIVEAWAY_AUROC = 0.97
 LITTLE_TO_TEACH = 0.05
-ENOUGH_OF_A_CLASS = 30
+ENOUGH_TO_COMPARE = 30
 _REFERENCES = {"baseline": "the baseline", "self_distillation": "self-distillation", "linear": "the linear model"}
 
 
@@ -128,13 +128,13 @@ class Verdict:
     def _of_evidence(self) -> list[str]:
         profile, notes = self.study.profile, []
         second = sorted(counts["test"] for counts in profile.classes.values())[-2]
-        if second < ENOUGH_OF_A_CLASS:
+        if second < ENOUGH_TO_COMPARE:
             kind = "positives" if len(profile.classes) == 2 else "cases of its second commonest class"
             notes.append(
                 f"Too few {kind} to tell arms apart: the test set has {second}."
                 + " Consider cross_validation." * (not self.study.folds)
             )
-        if profile.people["test"] < ENOUGH_OF_A_CLASS:
+        if profile.people["test"] < ENOUGH_TO_COMPARE:
             notes.append(f"The test set has only {profile.people['test']} patients, which widens every interval.")
         if any(len(arm.seed_runs) == 1 and "linear" not in arm.name for arm in self.arms):
             notes.append("With one seed, the intervals cannot take seed variance into account.")

@@ -58,11 +58,11 @@ class _Fitting:
         loop = Loop(self.network, self.sequences, self.examples, self.job.training, self.job.seed)
         self._restore(loop)
         saved = time.time()
-        while not self.result.stops(self.history, self.job.training.epochs) and len(self.history) != until:
+        while not self.result.stops(self.history) and len(self.history) != until:
             number, started = len(self.history) + 1, time.time()
             loss = loop.epoch(number, lambda share: on_progress(len(self.history) + 1, share))
             epoch = self._record(loss, loop.score(self.validation), started)
-            if self.result.stops(self.history, self.job.training.epochs):
+            if self.result.stops(self.history):
                 self._finish()
             elif number == until or time.time() - saved > CHECKPOINT_SECONDS:
                 self._save(loop)
@@ -77,10 +77,12 @@ class _Fitting:
             self.job.task.people[self.examples.rows],
             np.eye(self.job.task.outputs)[targets] if targets.ndim == 1 else targets,
             np.ones(len(targets)) if weights is None else weights,
+            self.job.task.min_people,
         )
-        while not self.result.stops(self.history, len(network.settings.c)):
+        started = time.time()
+        for loss in path:
+            yield self._record(loss, network.score(self.validation), started)
             started = time.time()
-            yield self._record(next(path), network.score(self.validation), started)
         self._finish()
 
     def _record(self, loss: float, logits: np.ndarray, started: float) -> Epoch:

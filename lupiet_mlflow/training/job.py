@@ -7,8 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.models.hybrid import Hybrid
-from lupiet_mlflow.models.linear import Linear
 from lupiet_mlflow.models.network import Architecture
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.training.lessons import Lesson
@@ -16,8 +14,6 @@ from lupiet_mlflow.training.loop import TrainingSettings
 from lupiet_mlflow.training.task import Inputs, Task
 
 _CODE = ("data", "text", "models", "evaluation", "training", "methods")
-LINEAR: dict[str, Any] = {"model": Linear(), "training": TrainingSettings(patience=2)}
-"""The fields that make a job linear."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,14 +31,14 @@ class Job:
     seed: int = 0
     fraction: float = 1.0
     """The share of the training cases."""
-    fold: tuple[int, int] | None = None
+    left_out: tuple[int, int] | None = None
     """For cross-fitting: the fold of patients that is left out of that share, and of how many."""
 
     @cached_property
     def key(self) -> str:
         return cache.key(
             cache.code_key(*_CODE),
-            (self.task.key, self.task.metric, self.inputs.key, self.fraction, self.fold),
+            (self.task.key, self.task.metric, self.task.min_people, self.inputs.key, self.fraction, self.left_out),
             (self.model, self.training, self.window, self.also_windows, self.seed),
             (type(self.lesson).__name__, self.lesson),
             [teacher.key for teacher in self.teachers],
@@ -51,15 +47,20 @@ class Job:
 
     @property
     def needs(self) -> tuple["Job", ...]:
-        return *self.teachers, *filter(None, (self.start_from, self.linear_half))
+        return *self.teachers, *filter(None, (self.start_from, self.first_part))
 
     @cached_property
-    def linear_half(self) -> "Job | None":
-        """Of a hybrid: the same lesson for a linear model, which its seeds share if they can."""
-        if not isinstance(self.model, Hybrid):
+    def first_part(self) -> "Job | None":
+        """The same lesson for the part of the model that is trained first. Seeds share it if they can."""
+        if not (model := self.model.first_part):
             return None
-        linear = replace(self, **LINEAR)
-        return replace(linear, seed=0) if linear.certain else linear
+        part = replace(self, model=model, training=TrainingSettings())
+        return replace(part, seed=0) if part.certain else part
+
+    @property
+    def epochs(self) -> int:
+        """The most that it may run."""
+        return self.model.fits or self.training.epochs
 
     @property
     def inputs(self) -> Inputs:
@@ -69,17 +70,17 @@ class Job:
     def rows(self) -> np.ndarray:
         """The labelled cases that it trains on."""
         rows = self.task.share(self.fraction)
-        if self.fold is None:
+        if self.left_out is None:
             return rows
         # Dealing the patients out from the largest keeps the folds near one size.
         _, person, cases = np.unique(self.task.people[rows], return_inverse=True, return_counts=True)
         place = np.argsort(np.argsort(-cases, kind="stable"))
-        return np.asarray(rows[place[person] % self.fold[1] != self.fold[0]])
+        return np.asarray(rows[place[person] % self.left_out[1] != self.left_out[0]])
 
     @cached_property
     def certain(self) -> bool:
         """Whether the seed makes no difference."""
-        return self.model.type == "linear" and all(job.certain for job in self.needs)
+        return bool(self.model.fits) and all(job.certain for job in self.needs)
 
     def sequences(self, rows: np.ndarray, window: str | None = None) -> Sequences:
         return replace(self.inputs.windows[window or self.window].select(rows), limit=self.model.limit)

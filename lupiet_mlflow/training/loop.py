@@ -34,7 +34,8 @@ class TrainingSettings(Settings):
     """As in PyTorch."""
     precision: Literal["float32", "bfloat16", "auto"] = "float32"
     """Of training's matrix products; scoring is always in float32. `auto` is bfloat16 on hardware that has it:
-    faster for MultiResCNN, but it can cost AUROC, so compare the two on validation first."""
+    faster for MultiResCNN, but it can cost AUROC, so compare the two on validation first.
+    On a GPU, `float32` leaves PyTorch's use of TF32 as it is."""
 
     def suited_to(self, model: Architecture, cases: int, tokens: int) -> Self:
         """With the settings that the user left open fitted to the model and the training set."""
@@ -63,44 +64,48 @@ class Loop:
     seed: int
 
     def __post_init__(self) -> None:
-        from accelerate import Accelerator
+        from accelerate import Accelerator, PartialState
 
-        self.accelerator = Accelerator()
-        self.network.to(self.accelerator.device)
+        # An Accelerator's precision is the whole process's, which a caller may have set, or may want to.
+        self.state = PartialState()
+        self.network.to(self.state.device)
         self._reduced = {"float32": False, "bfloat16": True, "auto": has_bfloat16()}[self.settings.precision]
         self.optimizer = _optimizer(self.network, self.settings)
-        self._prepared = self.accelerator.prepare_model(self.network)
+        several = self.state.num_processes > 1
+        self._prepared = Accelerator(mixed_precision="no").prepare_model(self.network) if several else self.network
 
     def epoch(self, number: int, on_progress: Callable[[float], None]) -> float:
         """One pass over every example. Returns their mean loss."""
+        from accelerate.utils import reduce
+
         rng = np.random.default_rng([self.seed, number])
-        ranks, rank = self.accelerator.num_processes, self.accelerator.process_index
+        ranks, rank = self.state.num_processes, self.state.process_index
         count = len(self.sequences)
         steps = max(1, min(-(-count // self.settings.batch_size), count // ranks))
         batches = np.array_split(rng.permutation(count), steps)
         torch.manual_seed(int(rng.integers(2**62)) + rank)
 
         self._prepared.train()
-        total = torch.zeros((), device=self.accelerator.device)
+        total = torch.zeros((), device=self.state.device)
         for step, rows in enumerate(batches, 1):
             total += self.backward(rows)
             self.optimizer.step()
             on_progress(step / steps)
-        return float(self.accelerator.reduce(total, "sum")) / count
+        return float(reduce(total, "sum")) / count
 
     def backward(self, rows: np.ndarray) -> torch.Tensor:
         """Sets the gradients of these examples' mean loss. Returns the sum of this rank's losses."""
-        accelerator, examples = self.accelerator, self.examples
+        state, examples = self.state, self.examples
         own = self._own_share(rows)
-        batch = Batch.of(self.sequences.select(own), accelerator.device)
-        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=self._reduced):
+        batch = Batch.of(self.sequences.select(own), state.device)
+        with torch.autocast(state.device.type, torch.bfloat16, enabled=self._reduced):
             logits = self._prepared(batch)
         losses = examples.loss(logits.float(), *(batch.tensor(t[own]) for t in examples.targets))
         if examples.weights is not None:
             losses = losses * batch.tensor(examples.weights[own])
         self.optimizer.zero_grad()
         # Ranks' gradients are averaged, and ranks may hold unequal numbers of cases.
-        accelerator.backward(losses.sum() * (accelerator.num_processes / len(rows)))
+        (losses.sum() * (state.num_processes / len(rows))).backward()
         return losses.detach().sum()
 
     def score(self, sequences: Sequences) -> np.ndarray:
@@ -109,12 +114,12 @@ class Loop:
 
         if not len(sequences):
             return np.zeros(0)
-        shares = np.array_split(np.arange(len(sequences)), self.accelerator.num_processes)
-        own = shares[self.accelerator.process_index]
+        shares = np.array_split(np.arange(len(sequences)), self.state.num_processes)
+        own = shares[self.state.process_index]
         return np.concatenate(gather_object([self.network.score(sequences.select(own))] if len(own) else []))
 
     def _own_share(self, rows: np.ndarray) -> np.ndarray:
-        ranks, rank = self.accelerator.num_processes, self.accelerator.process_index
+        ranks, rank = self.state.num_processes, self.state.process_index
         if ranks == 1:
             return rows
         return rows[np.argsort(self.sequences.select(rows).lengths, kind="stable")][rank::ranks]

@@ -6,8 +6,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
-from safetensors.torch import load_file
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.evaluation.metrics import merit
@@ -56,12 +54,12 @@ class Result:
         if self.finished or epoch is None:
             return self.finished
         history = self.history()
-        return len(history) >= epoch and not self.stops(history, self.job.training.epochs)
+        return len(history) >= epoch and not self.stops(history)
 
-    def stops(self, history: list[Epoch], most: int) -> bool:
-        """Whether training ends here: at `most` epochs, or with its patience spent."""
-        waited = len(history) - self.best(history).number if history else 0
-        return len(history) >= most or waited >= self.job.training.patience
+    def stops(self, history: list[Epoch]) -> bool:
+        """Whether training ends here: at its last epoch, or with its patience spent."""
+        waited = len(history) - self.best(history).number if history and not self.job.model.fits else 0
+        return len(history) >= self.job.epochs or waited >= self.job.training.patience
 
     def history(self) -> list[Epoch]:
         path = self.folder / "history.json"
@@ -79,10 +77,7 @@ class Result:
         return max(history, key=lambda epoch: merit(metric, epoch.validation[metric]))
 
     def network(self) -> Network:
-        with torch.random.fork_rng(devices=[]):
-            network = self.job.model.build(self.job.inputs.size, self.job.task.outputs)
-        network.load_state_dict(load_file(self.weights))
-        return network
+        return self.job.model.load(self.job.inputs.size, self.job.task.outputs, self.weights)
 
     def logits_file(self, rows: np.ndarray) -> Path:
         return self.folder / f"logits-{cache.key(rows.tolist())}.npy"
@@ -94,8 +89,7 @@ class Result:
         path = self.logits_file(rows)
         with cache.lock(path):
             if not path.exists():
-                device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-                logits = self.network().to(device).score(self.job.sequences(rows))
+                logits = self.network().score(self.job.sequences(rows))
                 with cache.replacing(path) as draft:
                     np.save(draft, logits)
         return np.asarray(np.load(path))

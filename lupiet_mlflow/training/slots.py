@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
+from functools import cache as memoised
 from typing import Any, Protocol
 
 import numpy as np
@@ -43,7 +44,7 @@ class LocalSlot:
 
     def run(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         processes = self._processes
-        futures = [p.submit(run_packed, pack(call)) for p, call in zip(processes, calls, strict=False)]
+        futures = [p.submit(_run_joined, self.ranks, pack(call)) for p, call in zip(processes, calls, strict=False)]
         done, _ = wait(futures, return_when=FIRST_EXCEPTION)
         errors = [error for future in done if (error := future.exception())]
         if not errors:
@@ -78,8 +79,8 @@ class LocalSlot:
         processes = []
         for rank in range(self.ranks):
             own = dict.fromkeys(["RANK", "LOCAL_RANK"], str(rank)) if self.ranks > 1 else {}
-            process = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(), self.ranks), env=shared | own)
-            process.submit(int)  # Starts it now, so that its imports overlap our work.
+            process = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=shared | own)
+            process.submit(_join, self.ranks)  # Starts it now, so that its imports overlap our work.
             processes.append(process)
         return processes
 
@@ -107,7 +108,7 @@ def run_packed(packed: bytes) -> Any:
     return pickle.loads(packed)()
 
 
-def _serve(parent: int, ranks: int) -> None:
+def _serve(parent: int) -> None:
     """Sets up a worker. It leaves signals to its parent, and does not outlive it."""
 
     def watch() -> None:
@@ -119,9 +120,18 @@ def _serve(parent: int, ranks: int) -> None:
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
+
+def _run_joined(ranks: int, packed: bytes) -> Any:
+    _join(ranks)
+    return run_packed(packed)
+
+
+@memoised
+def _join(ranks: int) -> None:
+    """Outside the worker's set-up, where an error would look like its death."""
     from accelerate import Accelerator
 
     import lupiet_mlflow.training.fitting  # noqa: F401
 
-    if (started := Accelerator().num_processes) != ranks:
+    if (started := Accelerator(mixed_precision="no").num_processes) != ranks:
         raise TrainingError(f"Accelerate joined {started} processes, and {ranks} were started.")

@@ -8,7 +8,6 @@ from safetensors.torch import load_file
 
 from lupiet_mlflow.models.associations import association_vectors
 from lupiet_mlflow.models.encoder import EncoderArchitecture
-from lupiet_mlflow.models.hybrid import HybridNetwork
 from lupiet_mlflow.models.network import Network
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.training.job import Job
@@ -34,8 +33,8 @@ def new_network(job: Job, training: Sequences) -> Network:
     network = job.model.build(job.inputs.size, job.task.outputs)
     if job.start_from:
         network.load_state_dict(load_file(Result(job.start_from).weights))
-    elif job.linear_half and isinstance(network, HybridNetwork):
-        network.take_linear(load_file(Result(job.linear_half).weights))
+    elif job.first_part:
+        network.take_part(load_file(Result(job.first_part).weights))
     elif job.inputs.weights:
         network.load_state_dict(load_file(job.inputs.weights) | network.output.state_dict(prefix="output."))
     else:

@@ -41,6 +41,8 @@ class Task:
     rows: Mapping[str, np.ndarray]
     """`train`, `validation`, `test`, and the `unlabelled` cases that training may use."""
     metric: Metric
+    min_people: int = 3
+    """How many people's cases must share a pair of words for a model to keep it."""
 
     def share(self, fraction: float) -> np.ndarray:
         """A share of the training rows that has every class, and holds every smaller share."""

@@ -52,7 +52,8 @@ class Workers(Executor):
         super().__exit__()
 
     def submit(self, jobs: Iterable[Job], until: int | None = None) -> None:
-        self._put_first([self._work(job, until) for job in jobs if not Result(job).reaches(until)])
+        due = (job for job in jobs if not Result(job).reaches(until))
+        self._put_first([self._work(job, until, scored=until is None) for job in due])
 
     def map(self, function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
         pending: deque[_Work] = deque()
@@ -74,10 +75,11 @@ class Workers(Executor):
             yield None
         work.future.result()
 
-    def _work(self, job: Job, until: int | None) -> _Work:
+    def _work(self, job: Job, until: int | None, *, scored: bool = False) -> _Work:
+        """A seed is `scored` in its worker too, so that the command's own process does not hold the rest up."""
         if (job.key, until) not in self._asked:
             needs = [self._work(needed, None) for needed in job.needs if not Result(needed).finished]
-            self._asked[job.key, until] = _Work(partial(self._train, job, until), needs)
+            self._asked[job.key, until] = _Work(partial(self._train, job, until, scored), needs)
         return self._asked[job.key, until]
 
     def _put_first(self, works: Sequence[_Work]) -> None:
@@ -109,12 +111,12 @@ class Workers(Executor):
             with self._changed:
                 self._changed.notify_all()
 
-    def _train(self, job: Job, until: int | None, slot: Slot) -> None:
+    def _train(self, job: Job, until: int | None, scored: bool, slot: Slot) -> None:
         result = Result(job)
         with cache.lock(result.folder):
             if not result.reaches(until):
                 self.trained.add(job.key)
-                calls = [partial(_fit_in_worker, job, until)] * slot.ranks
+                calls = [partial(_fit_in_worker, job, until, scored)] * slot.ranks
                 try:
                     slot.run(calls)
                 except WorkerDiedError:
@@ -125,7 +127,7 @@ def _run_calls(calls: Sequence[Callable[[], Any]], slot: Slot) -> list[Any]:
     return slot.run(calls)
 
 
-def _fit_in_worker(job: Job, until: int | None) -> None:
+def _fit_in_worker(job: Job, until: int | None, scored: bool) -> None:
     result, first = Result(job), os.environ.get("RANK", "0") == "0"
     told = time.monotonic()
 
@@ -136,6 +138,5 @@ def _fit_in_worker(job: Job, until: int | None) -> None:
             (result.folder / "progress").write_text(f"{epoch} {share}")
 
     deque(fit(job, until, tell), maxlen=0)
-    # A seed is scored here too, so that the command's own process does not hold the rest up.
-    if first and until is None and not job.fold:
+    if first and scored:
         score_held_out(job)

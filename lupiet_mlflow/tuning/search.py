@@ -25,6 +25,8 @@ from lupiet_mlflow.tuning.settings import SearchSettings
 from lupiet_mlflow.tuning.space import Range, Target
 
 ROUND = 4
+_ENOUGH_TO_RANK = 8
+"""With fewer trials, a setting that has no effect looks as important as any."""
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
@@ -72,6 +74,8 @@ class Search:
             self.count = min(self.count, len(points))
             for point in points[: self.count]:
                 self.study.enqueue_trial(point)
+        elif target == "distillation":
+            self.study.enqueue_trial(space.configured())
 
     def run(self, executor: Executor, on_progress: Callable[[float], None]) -> Iterator[Trial]:
         """Yields each trial when its round has ended."""
@@ -103,12 +107,14 @@ class Search:
     def importances(self) -> dict[str, float]:
         """Each setting's share of the variation among trials, with pruned ones at their best."""
         scored = [trial for trial in self.trials if trial.state != "failed"]
-        if len({trial.value for trial in scored}) < 3:
+        if len(scored) < _ENOUGH_TO_RANK or len({trial.value for trial in scored}) < 3:
             return {}
         study, distributions = optuna.create_study(direction=self.study.direction), self._distributions()
         for trial in scored:
             study.add_trial(optuna.create_trial(params=trial.point, distributions=distributions, value=trial.value))
-        return optuna.importance.get_param_importances(study)
+        # Optuna's default measures something else: what it takes to reach the best few trials.
+        forest = optuna.importance.MeanDecreaseImpurityImportanceEvaluator(n_trees=32, seed=0)
+        return optuna.importance.get_param_importances(study, evaluator=forest)
 
     def export(self, name: str) -> None:
         """Adds the trials to any Optuna database in `LUPIET_OPTUNA_STORAGE`, for Optuna's own tools."""
@@ -137,9 +143,9 @@ class Search:
         return handle, self.trials[-1]
 
     def _rungs(self, trials: Sequence[Trial]) -> Iterator[int]:
-        last = max(trial.job.training.epochs for trial in trials)
+        last = max(trial.job.epochs for trial in trials)
         epoch = self.settings.grace_epochs
-        while self.settings.pruning and epoch < last:
+        while self.settings.pruning and not self.job.model.fits and epoch < last:
             yield epoch
             epoch *= self.settings.halving_factor
         yield last

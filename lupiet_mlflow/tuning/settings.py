@@ -18,7 +18,7 @@ class SearchSettings(Settings):
     model_space: dict[str, Dimension] | None = None
     """Keys of `model` and `training`, each with a list of choices or `{low, high, log, step}`."""
     distillation_space: dict[str, Dimension] | None = None
-    """Likewise, for the keys of `distillation`."""
+    """Likewise, for `tau` and `alpha`, in every arm that distils. The first trial has the configured values."""
     pruning: bool = True
     """Stops the weaker trials early, by successive halving."""
     grace_epochs: int = Field(3, ge=1)

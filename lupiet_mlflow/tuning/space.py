@@ -79,6 +79,12 @@ class Space:
         kind = type(self.sections[self._section(name)]).model_fields[name].annotation
         return kind in (int, int | None)
 
+    def configured(self) -> dict[str, float]:
+        """The config's own values, where a continuous range holds them."""
+        values = {name: getattr(self.sections[self._section(name)], name) for name in self.dimensions}
+        ranges = {name: d for name, d in self.dimensions.items() if isinstance(d, Range) and not d.step}
+        return {name: values[name] for name, d in ranges.items() if d.low <= values[name] <= d.high}
+
     def grid(self) -> list[dict[str, Any]]:
         axes = [
             dict.fromkeys(round(x) if self.is_whole(name) else x for x in d.grid()) if isinstance(d, Range) else d
@@ -115,6 +121,8 @@ class Space:
         kind = type(section).model_fields[name].annotation
         if isinstance(dimension, Range) and not (self.is_whole(name) or kind is float):
             raise ConfigError(f"{where} is no number, so it has no range. List its choices.")
+        if isinstance(dimension, Range) and self.is_whole(name) and (dimension.step or 1) % 1:
+            raise ConfigError(f"{where} is a whole number, and its step is {dimension.step:g}. Use a whole step.")
         try:
             read = [section.updated(**{name: value}).model_dump()[name] for value in values]
         except ValidationError as error:

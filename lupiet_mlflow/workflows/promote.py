@@ -103,8 +103,8 @@ def _pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: 
     run.log_dataset(settings.name, data.manifest.digest, {}, {"num_rows": len(data.cases)})
     found = _comparable(_evidence(run, models, data))
     metric = settings.metric or ("macro_f1" if len(getattr(found[0], "classes", ())) > 2 else "auroc")
-    for name in {settings.promotion.metric, *settings.promotion.floors} - {None, *found[0].metrics}:
-        raise ConfigError(f"promotion: this kind of model has no {name}. Use {', '.join(found[0].metrics)}.")
+    if lacking := {settings.promotion.metric, *settings.promotion.floors} - {None, *found[0].metrics}:
+        raise ConfigError(f"promotion: this kind of model has no {min(lacking)}. Use {', '.join(found[0].metrics)}.")
 
     test_set = cache.key(data.cases["content"].gather(found[0].rows).to_list())
     run.log(tags={"lupiet.test_digest": test_set})

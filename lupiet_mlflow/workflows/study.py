@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.data.partitions import fold_partitions, own_partition
+from lupiet_mlflow.data.partitions import Partition, fold_partitions, own_partition
 from lupiet_mlflow.reporting.record import best_on_validation
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.registry import RegisteredModel
@@ -72,13 +72,16 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
 
 def _protocols(run: Run, settings: StudyConfig, tokens: Tokens, executor: Executor) -> list[Protocol]:
     """The protocol on the data's own split, and then on each fold of any cross-validation."""
-    partitions = [(own_partition(tokens.data), settings.seeds)]
-    if folds := settings.cross_validation:
-        partitions += [(fold, folds.seeds) for fold in fold_partitions(tokens.data, folds)]
-    return [
-        Protocol(Material.build(run, settings, tokens, partition, settings.windows, executor), seeds)
-        for partition, seeds in partitions
-    ]
+
+    def on(partition: Partition, settings: StudyConfig, seeds: int) -> Protocol:
+        return Protocol(Material.build(run, settings, tokens, partition, settings.windows, executor), seeds)
+
+    main = on(own_partition(tokens.data), settings, settings.seeds)
+    if not (folds := settings.cross_validation):
+        return [main]
+    if len(classes := main.material.classes) == 2:  # In a fold, the other class may be the rarer.
+        settings = settings.updated(data=settings.data.updated(positive=classes[1]))
+    return [main, *(on(fold, settings, folds.seeds) for fold in fold_partitions(tokens.data, folds))]
 
 
 def _winner(arms: Sequence[TrainedArm], window: str) -> TrainedArm:

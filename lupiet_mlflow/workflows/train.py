@@ -17,7 +17,8 @@ def train(
 ) -> Outcome:
     """Train one arm on every seed: a baseline, a teacher, or a student with its teacher.
 
-    `teacher_window` is by default the longest privileged window. Nothing is searched.
+    `teacher_window` is by default the longest privileged window. Nothing is searched. Of `lupiet_plus`,
+    this is the first student, without its control, and its teachers read every window by default.
     """
     with command("train", StudyConfig, config or DEMO, set) as (settings, run):
         settings = narrowed(settings, method, teacher_window)

@@ -6,17 +6,17 @@ import pytest
 from lupiet_mlflow.data.windows import parse_window
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Plan
+from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.methods.plus_settings import PlusSettings
 from lupiet_mlflow.training.cross_fitting import CrossFitted
 from lupiet_mlflow.training.executor import Executor
-from lupiet_mlflow.training.job import LINEAR
 from lupiet_mlflow.training.lessons import Distillation
 from lupiet_mlflow.training.result import Result
 from tests.jobs import job, task
 
 
 def soft_labels(task, **lesson):
-    teachers = tuple(replace(job("late", task=task, fold=(fold, 3)), **LINEAR) for fold in range(3))
+    teachers = tuple(replace(job("late", task=task, left_out=(fold, 3)), **LINEAR) for fold in range(3))
     for teacher in teachers:
         list(Executor().follow(teacher))
     student = job(task=task, lesson=CrossFitted(**lesson), teachers=teachers)
@@ -26,7 +26,7 @@ def soft_labels(task, **lesson):
 
 def test_folds_keep_patients_together_and_hold_each_case_out_once():
     whole = job()
-    held_out = [np.setdiff1d(whole.rows, job(fold=(fold, 4)).rows) for fold in range(4)]
+    held_out = [np.setdiff1d(whole.rows, job(left_out=(fold, 4)).rows) for fold in range(4)]
     assert sorted(np.concatenate(held_out)) == whole.rows.tolist()
     assert sum(len(set(whole.task.people[rows])) for rows in held_out) == len(set(whole.task.people[whole.rows]))
 
@@ -74,16 +74,29 @@ def test_the_control_differs_only_in_reading_no_later_text(teachers):
     assert arm.control == control.name
     assert (arm.job.lesson, arm.job.model, arm.job.window) == (control.job.lesson, control.job.model, "6h")
     assert [{t.window for t in a.job.teachers} for a in (arm, control)] == [{"12h", "24h"}, {"6h"}]
-    assert (arm.job.also_windows, control.job.also_windows) == (("12h",), ())
-    assert len({(t.model, t.fold) for t in control.job.teachers}) == 5 * len(teachers)
+    assert (arm.job.also_windows, control.job.also_windows) == (("12h",), ("6h",))
+    assert len({(t.model, t.left_out) for t in control.job.teachers}) == 5 * len(teachers)
 
 
 def test_the_hybrid_shares_its_linear_half_with_the_linear_student_and_among_seeds():
     hybrid, _, linear, _ = METHODS["lupiet_plus"](plan_of(PlusSettings()))
-    assert {job.linear_half.key for job in hybrid.jobs(3)} == {job.key for job in linear.jobs(3)}
+    assert {job.first_part.key for job in hybrid.jobs(3)} == {job.key for job in linear.jobs(3)}
     assert len({job.key for job in hybrid.jobs(3)}) == 3
 
 
 def test_teachers_weigh_less_when_classes_have_few_cases_unless_the_config_says_otherwise():
     assert [PlusSettings().suited_to(cases).alpha for cases in (5, 20, 10_000)] == [0.47, 0.76, 0.95]
     assert PlusSettings(alpha=0.95).suited_to(5).alpha == 0.95
+
+
+@pytest.mark.parametrize(
+    ("early", "privileged", "stages", "windows", "ahead"),
+    [
+        ("24h", ["3d", "7d"], [2, 4], ["48h", "3d", "4d", "7d"], True),
+        ("24h", ["7d"], [], ["7d"], False),
+        ("3/10", ["3/5", "all"], [2, 4], ["3/5", "all"], True),
+    ],
+)
+def test_teachers_read_each_length_once_and_students_only_a_little_ahead(early, privileged, stages, windows, ahead):
+    settings, given = PlusSettings(stages=stages), (parse_window(early), list(map(parse_window, privileged)))
+    assert (list(map(str, settings.windows(*given))), settings.reads_ahead(*given)) == (windows, ahead)

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.models.hybrid import Hybrid
 from lupiet_mlflow.training.executor import Executor
-from lupiet_mlflow.training.job import LINEAR
 from lupiet_mlflow.training.result import Result
 from tests.jobs import job, task
 

@@ -25,14 +25,14 @@ def test_the_linear_model_is_scikit_learns_tf_idf_and_logistic_regression(classe
     expected = LogisticRegression(C=10, tol=1e-8, max_iter=1000).fit(features, labels).predict_proba(features)
 
     network = Linear(c=10).build(WORDS, classes)
-    list(network.path(sequences_of(CASES), np.arange(60), np.eye(classes)[labels], np.ones(60)))
+    list(network.path(sequences_of(CASES), np.arange(60), np.eye(classes)[labels], np.ones(60), 3))
 
     np.testing.assert_allclose(softmax(network.score(sequences_of(CASES)), axis=1), expected, atol=2e-3)
 
 
 def test_a_pair_of_words_is_kept_only_if_three_people_share_it():
     bag = Bag(WORDS)
-    bag.fit(sequences_of([[1, 2]] * 4 + [[3, 4]] * 3), np.array([0, 0, 1, 1, 2, 3, 4]), most=100)
+    bag.fit(sequences_of([[1, 2]] * 4 + [[3, 4]] * 3), np.array([0, 0, 1, 1, 2, 3, 4]), min_people=3, most=100)
     assert bag.terms[bag.terms >= WORDS].tolist() == [3 * WORDS + 4]
 
 

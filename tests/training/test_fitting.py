@@ -2,9 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.errors import TrainingError
+from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.models.network import Network
 from lupiet_mlflow.training import fitting, loop
 from lupiet_mlflow.training.executor import Executor
@@ -116,3 +119,24 @@ def test_a_diverging_loss_and_a_failed_allocation_are_named(monkeypatch):
     monkeypatch.setattr(loop.Loop, "epoch", lambda *_: torch.empty(2**50))
     with pytest.raises(TrainingError, match="ran out of memory"):
         trained(job())
+
+
+def test_a_linear_model_goes_past_penalties_that_all_predict_the_commonest_class():
+    even = task(cases=200, classes=4)
+    rare = np.setdiff1d(even.rows["train"], np.flatnonzero(even.labels)[60:])
+    uneven = replace(even, key="uneven", rows=dict(even.rows) | {"train": rare}, metric="macro_f1")
+
+    history = Executor().follow(replace(job("late", task=uneven), **LINEAR))
+
+    scores = [epoch.validation["macro_f1"] for epoch in history]
+    assert scores[0] == scores[1] == scores[2] < max(scores)
+
+
+def test_a_precision_that_accelerate_was_given_elsewhere_changes_nothing(tmp_path, monkeypatch):
+    losses = [epoch.loss for epoch in Executor().follow(job())]
+    monkeypatch.setenv("LUPIET_CACHE", str(tmp_path / "elsewhere"))
+    try:
+        Accelerator(mixed_precision="bf16")
+        assert [epoch.loss for epoch in Executor().follow(job())] == losses
+    finally:
+        AcceleratorState._reset_state()

@@ -1,6 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from lupiet_mlflow.errors import ConfigError, TrainingError
+from lupiet_mlflow.methods.linear import LINEAR
+from lupiet_mlflow.models.linear import Linear
+from lupiet_mlflow.training.cross_fitting import CrossFitted
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.tuning.search import Search
@@ -64,6 +69,7 @@ def test_a_trial_that_diverges_fails_alone():
     [
         ({}, "model_space is empty"),
         ({"filters": []}, "filters is empty"),
+        ({"filters": {"low": 8, "high": 32, "step": 0.5}}, "whole step"),
         ({"filter": [4]}, "Did you mean 'filters'"),
         ({"dropout": {"low": 0.5, "high": 1.5}}, "dropout: .*less than 1"),
     ],
@@ -71,3 +77,17 @@ def test_a_trial_that_diverges_fails_alone():
 def test_a_bad_space_is_refused_before_any_trial(space, message):
     with pytest.raises(ConfigError, match=message):
         Search(job(), "model", SearchSettings(model_space=space))
+
+
+def linear_student():
+    teachers = tuple(replace(job("late", left_out=(fold, 2)), **LINEAR) for fold in range(2))
+    return replace(job(lesson=CrossFitted(alpha=0.6), teachers=teachers, training={"epochs": 2}), model=Linear())
+
+
+def test_linear_trials_are_never_pruned_and_the_first_has_the_configured_values():
+    search = Search(linear_student(), "distillation", SearchSettings(distillation_trials=6))
+    list(search.run(Executor(), lambda _: None))
+
+    assert {(trial.state, len(trial.history)) for trial in search.trials} == {("complete", len(Linear().c))}
+    assert search.trials[0].job.key == linear_student().key
+    assert search.importances() == {}

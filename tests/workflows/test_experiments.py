@@ -1,6 +1,7 @@
 """The other shapes of a study: windows, shares, folds, classes, models and sources."""
 
 import shutil
+from unittest import mock
 
 import mlflow
 import polars as pl
@@ -9,6 +10,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import lupiet_mlflow as lupiet
 from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.workflows.steps import material
 from tests.cohorts import FILLER, TINY, artifact, cohort, request, runs, write_study
 from tests.sources import mimic_with_notes, write_erisk, write_meds_labels
 
@@ -44,6 +46,17 @@ def test_cross_validation_reports_the_mean_of_its_folds_and_registers_none_of_th
     assert len(folds) == 6
     assert outcome.metrics["cross_validation/auroc"] == pytest.approx(sum(folds) / 6)
     assert len(client.search_model_versions()) == 2
+
+
+def test_the_positive_class_is_the_same_in_every_fold(client, tmp_path):
+    notes, stays = cohort(classes=("home", "ward"))
+    stays = stays.with_columns(label=pl.Series(["home", "ward"] * len(stays))[: len(stays)])
+
+    with mock.patch.object(material, "number_labels", wraps=material.number_labels) as numbering:
+        lupiet.study(write_study(tmp_path, (notes, stays), methods="linear", cross_validation={"folds": 5}))
+
+    assert len({material.number_labels(*call.args)[1] for call in numbering.call_args_list}) == 1
+    assert len({material.number_labels(*call.args[:2], None)[1] for call in numbering.call_args_list}) == 2
 
 
 def test_named_classes_with_one_unseen_in_training(client, tmp_path):

@@ -3,11 +3,13 @@
 import shutil
 import socket
 
+import mlflow
 import polars as pl
 import pytest
 
 import lupiet_mlflow as lupiet
 from lupiet_mlflow.errors import ConfigError, DataError, LupietError, ModelError, TrackingError, TrainingError
+from lupiet_mlflow.methods import METHODS
 from tests.cohorts import cohort, runs, write_study
 
 
@@ -104,6 +106,8 @@ def test_train_and_search_share_a_studys_work(client, tmp_path):
         ("vocabulary.vectors=wide.txt", ConfigError, "embedding_dim is 8, and wide.txt has vectors of width 3"),
         ("model={type: document_lstm, encoder: ./no/such/folder}", ModelError, "model.encoder: .* is no folder"),
         ("start_from=models:/none@challenger", ModelError, "There is no model models:/none@challenger"),
+        ("model={type: hybrid} vocabulary.vectors=wide.txt", ConfigError, "vectors would not be used"),
+        ("model={type: hybrid} methods=[lupiet,transfer]", ConfigError, "lupiet, transfer cannot train a hybrid"),
         ("training.learning_rate=1e30", TrainingError, "diverged"),
     ],
 )
@@ -155,3 +159,26 @@ def test_a_default_study_opens_no_connection(client, monkeypatch):
     assert attempts == []
     assert outcome.verdict.startswith("Synthetic data.")
     assert {run.data.tags["lupiet.synthetic"] for run in runs(client)} == {"true"}
+
+
+@pytest.mark.usefixtures("client")
+def test_every_method_can_be_trained_alone(tmp_path):
+    config = write_study(tmp_path)
+    arms = [lupiet.train(config, method=method).model_uri.split("/")[1] for method in METHODS]
+    assert [arm.removeprefix("icu.").removesuffix("-3d") for arm in arms] == list(METHODS)
+
+
+@pytest.mark.usefixtures("client")
+def test_min_people_holds_for_pairs_of_words_too(tmp_path):
+    notes, stays = cohort()
+    few = pl.col("case_id").is_in(stays.filter(split="train").unique("group")["case_id"][:5].implode())
+    names = pl.when(few).then(pl.lit("smith jones")).otherwise(pl.lit("jones and smith"))
+    config = write_study(tmp_path, (notes.with_columns(text=pl.concat_str("text", names, separator=" ")), stays))
+
+    def knows_the_name(min_people):
+        uri = lupiet.train(config, f"vocabulary.min_people={min_people}", "linear").model_uri
+        predictor = mlflow.pyfunc.load_model(uri).unwrap_python_model().predictor
+        words = predictor.reader.words
+        return words.index("smith") * len(words) + words.index("jones") in predictor.members[0].bag.terms
+
+    assert [knows_the_name(5), knows_the_name(6)] == [True, False]

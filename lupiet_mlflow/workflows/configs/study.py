@@ -14,6 +14,7 @@ from lupiet_mlflow.evaluation.metrics import Metric
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.plus_settings import PlusSettings
 from lupiet_mlflow.models import AnyArchitecture
+from lupiet_mlflow.models.embedding import WordArchitecture
 from lupiet_mlflow.models.multirescnn import MultiResCNN
 from lupiet_mlflow.settings import OneOrMore
 from lupiet_mlflow.text.vocabulary import VocabularySettings
@@ -122,11 +123,19 @@ class StudyConfig(Resources):
     def _model_suits_the_rest(self) -> Self:
         self.search.space("model", model=self.model, training=self.training)
         self.search.space("distillation", lesson=self.distillation)
+        if "lupiet_plus" in self.methods:
+            self.search.space("distillation", lesson=self.lupiet_plus.lesson)
+        if self.vocabulary.vectors and (self.start_from or not isinstance(self.model, WordArchitecture)):
+            reader = "start_from brings its own embeddings" if self.start_from else f"{self.model.type} reads none"
+            raise ValueError(f"vocabulary.vectors would not be used: {reader}. Remove the key.")
         if self.vocabulary.vectors and "embedding_dim" in (self.search.model_space or {}):
             raise ValueError("search.model_space: vocabulary.vectors fixes embedding_dim. Remove one.")
-        if self.start_from and (self.search.model_trials or self.model.type not in ("multirescnn", "cnn", "dan")):
+        if self.start_from and (self.search.model_trials or not isinstance(self.model, WordArchitecture)):
             raise ValueError("start_from fixes the architecture. Remove model and search.model_trials.")
         by_gradient = [m for m in self.methods if m in ("lupiet", "self_distillation", "transfer")]
-        if self.model.type in ("linear", "hybrid") and by_gradient:
-            raise ValueError(f"methods: {by_gradient[0]} cannot train a {self.model.type} model. Leave it out.")
+        if (self.model.fits or self.model.first_part) and by_gradient:
+            raise ValueError(
+                f"methods: {', '.join(by_gradient)} cannot train a {self.model.type} model. "
+                "List the methods that you want, without those."
+            )
         return self

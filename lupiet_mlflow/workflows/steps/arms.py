@@ -130,7 +130,10 @@ def mean_and_spread(scores: Sequence[dict[str, float]]) -> dict[str, float]:
 def _params(job: Job) -> dict[str, Any]:
     return {
         "model": job.model.model_dump(mode="json"),
-        "training": job.training.model_dump(mode="json") if job.model.type != "linear" else None,
+        "training": None if job.model.fits else job.training.model_dump(mode="json"),
+        "also_windows": job.also_windows,
+        "teacher_models": sorted({teacher.model.type for teacher in job.teachers}),
+        "teacher_folds": next((teacher.left_out[1] for teacher in job.teachers if teacher.left_out), None),
         "train_fraction": job.fraction,
         "train_cases": len(job.rows),
         **job.lesson.model_dump(mode="json"),

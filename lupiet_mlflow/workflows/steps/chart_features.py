@@ -57,7 +57,8 @@ class ChartFeatures:
         vocabulary = fit_vocabulary(self._tokens, rows, self.settings.vocabulary)
         sequences = inputs.words(self._tokens, vocabulary, [whole]).inputs.windows[str(whole)]
         bag = Bag(len(vocabulary.words), pairs=self.unit == "words")
-        bag.fit(sequences.select(rows), self.words.data.cases["person"].to_numpy()[rows], MOST_TERMS)
+        people = self.words.data.cases["person"].to_numpy()[rows]
+        bag.fit(sequences.select(rows), people, self.settings.vocabulary.min_people, MOST_TERMS)
         reader = UnitReader(self.unit, vocabulary, self._dictionary)
         return reader, bag, Block.of(bag.matrix(sequences.select(self.rows)), training)
 

@@ -73,6 +73,7 @@ class Material:
             people=data.cases["person"].to_numpy(),
             rows=partition.rows,
             metric=settings.metric or ("auroc" if outputs == 2 else "macro_f1"),
+            min_people=settings.vocabulary.min_people,
         )
         size = int(bag.inputs.windows[str(settings.window[0])].lengths[training].sum())
         return cls(

@@ -1,5 +1,7 @@
 """Narrowing a study to one arm, as `train` and `search` do."""
 
+from dataclasses import replace
+
 from lupiet_mlflow.data.partitions import own_partition
 from lupiet_mlflow.data.windows import parse_window
 from lupiet_mlflow.errors import ConfigError, did_you_mean
@@ -38,4 +40,5 @@ def one_arm(settings: StudyConfig, run: Run, tokens: Tokens, method: str, execut
     plan = Protocol(material, settings.seeds).plan()
     longest = settings.privileged[-1]
     arms = [plan.teacher(longest)] if method == "teacher" else METHODS[method](plan)
-    return next((a for a in arms if a.teacher_windows == (longest,)), arms[0]), material
+    arm = next((a for a in arms if a.teacher_windows == (longest,)), arms[0])
+    return replace(arm, control=None), material

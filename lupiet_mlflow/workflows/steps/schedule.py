@@ -54,7 +54,7 @@ def watch(executor: Executor, job: Job, description: str) -> Iterator[Epoch]:
 
     def share_done(epoch: int, share: float) -> float:
         best = Result(job).best(history).number if history else 1
-        return min(1, (epoch - 1 + share) / min(job.training.epochs, best + job.training.patience))
+        return min(1, (epoch - 1 + share) / min(job.epochs, best + job.training.patience))
 
     with terminal.progress(description) as show:
         for epoch in executor.follow(job, on_progress=lambda *place: show(share_done(*place))):
@@ -66,6 +66,6 @@ def _costs(jobs: Iterable[Job], share: float) -> Counter[str]:
     """The items in an epoch of these jobs, by kind of model. Linear ones are too quick to count."""
     costs: Counter[str] = Counter()
     for job in jobs:
-        for window in (job.window, *job.also_windows) * (job.model.type != "linear"):
+        for window in (job.window, *job.also_windows) * (not job.model.fits):
             costs[job.model.type] += int(share * (job.sequences(job.rows, window).lengths + _ITEMS_PER_CASE).sum())
     return costs
