@@ -50,7 +50,7 @@ def test_cross_validation_reports_the_mean_of_its_folds_and_registers_none_of_th
 
 def test_the_positive_class_is_the_same_in_every_fold(client, tmp_path):
     notes, stays = cohort(classes=("home", "ward"))
-    stays = stays.with_columns(label=pl.Series(["home", "ward"] * len(stays))[: len(stays)])
+    stays = stays.with_columns(label=pl.Series(["home", "ward"] * (len(stays) // 2)).shuffle(seed=0))
 
     with mock.patch.object(material, "number_labels", wraps=material.number_labels) as numbering:
         lupiet.study(write_study(tmp_path, (notes, stays), methods="linear", cross_validation={"folds": 5}))
