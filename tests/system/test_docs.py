@@ -1,18 +1,18 @@
 """The docs' own commands and code, run as they stand on small synthetic files."""
 
+import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
-import pytest
 import yaml
 from typer.testing import CliRunner
 
-import lupiet_mlflow as lupiet
 from lupiet_mlflow.cli import app
-from lupiet_mlflow.methods import METHODS
 from tests.charts import charts
-from tests.cohorts import ROOT, TINY, cohort, runs, write_study
+from tests.cohorts import ROOT, TINY, cohort, runs
+from tests.processes import LUPIET, run
 from tests.sources import mimic_with_notes
 
 QUICK = {
@@ -67,11 +67,27 @@ def test_an_encoder_and_a_phenotype(client):
     assert "asthma_probability" in Path("phenotypes.csv").read_text()
 
 
-@pytest.mark.usefixtures("client")
-def test_the_contributors_method(tmp_path, monkeypatch):
-    exec(blocks((ROOT / "docs/contributing.md").read_text(), "python")[0], module := {})
-    monkeypatch.setitem(METHODS, "born_again", module["arms"])
+def test_a_method_a_model_and_a_source_are_each_one_file_and_one_line(client, tmp_path):
+    shutil.copytree(ROOT / "lupiet_mlflow", tmp_path / "lupiet_mlflow")
+    shutil.copytree(ROOT / "dashboards", tmp_path / "dashboards")
+    for block in blocks((ROOT / "docs/contributing.md").read_text(), "python"):
+        Path(block.split()[1]).write_text(block)
+    for package, name, before, added in (
+        ("methods", "born_again", '"mixed":', '"born_again": born_again.arms, '),
+        ("models", "mean", "Linear |", "mean.Mean | "),
+        ("data/sources", "folders", "Demo,", "folders.Folders | "),
+    ):
+        names = tmp_path / "lupiet_mlflow" / package / "__init__.py"
+        names.write_text(f"from . import {name}\n" + names.read_text().replace(before, added + before, 1))
+    notes, stays = cohort()
+    for (case, label), own in notes.join(stays, on="case_id").group_by("case_id", "label"):
+        (folder := tmp_path / "charts" / label).mkdir(parents=True, exist_ok=True)
+        (folder / f"{case}.txt").write_text("\n".join(own["text"]))
+    config = {"name": "new", "data": {"source": "folders", "path": "charts"}, "window": "1 doc", "privileged": "all"}
+    Path("new.yaml").write_text(yaml.safe_dump(TINY | config | {"model": {"type": "mean"}, "methods": "born_again"}))
 
-    outcome = lupiet.study(write_study(tmp_path, methods=["born_again"]))
+    done = run(*LUPIET, "study", "new.yaml", "--json")
 
-    assert (outcome.winner, outcome.trainings) == ("born_again-3d", 3)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout).items() >= {"winner": "born_again-all", "trainings": 3}.items()
+    assert runs(client, "seed")[0].data.params["model.type"] == "mean"

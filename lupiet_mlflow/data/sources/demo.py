@@ -36,7 +36,7 @@ _ROUTINE = ["Family updated", "Lines checked", "Skin intact", "Labs sent", "Plan
 
 class Demo(Source):
     source: Literal["demo"] = "demo"
-    cases: int = Field(800, ge=50, le=1_000_000)
+    cases: int = Field(2000, ge=50, le=1_000_000)
     """How many synthetic stays to generate."""
 
     @property
