@@ -56,7 +56,15 @@ def variants(plan):
     }
     if len(plan.task.rows["unlabelled"]) > UNLABELLED / 2:
         found["with unlabelled"], found["  their control"] = students(plan, unlabelled=True)
+        found["  their true labels"] = references(with_true_labels(plan))
     return found
+
+
+def with_true_labels(plan):
+    """As if someone had labelled the unlabelled cases, which the teachers do for nothing."""
+    task = plan.task
+    rows = {"train": np.union1d(task.rows["train"], task.rows["unlabelled"]), "unlabelled": task.rows["train"][:0]}
+    return replace(plan, task=replace(task, key=f"{task.key} labelled", rows=dict(task.rows) | rows))
 
 
 class InSample(CrossFitted):
