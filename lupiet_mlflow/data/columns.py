@@ -11,6 +11,10 @@ CASE_TIME_ROLES = ("start", "prediction_time", "end_time", "outcome_time")
 CASE_ROLES = ("label", "group", "split", "subgroup", *CASE_TIME_ROLES)
 LABEL_PREFIX = "label:"
 """Starts the role of each of several labels."""
+_PATIENT_ID = re.compile(
+    r"(^|_)(mrn|(subject|patient|person|member|pat|pt|nhs|medical_?record)_?(id|key|no|num|number|name|mrn|#))\.?(_|$)"
+    "|^patient$"
+)
 
 
 class Columns(Settings):
@@ -56,7 +60,7 @@ class Columns(Settings):
     def find(self, roles: Iterable[str], header: Collection[str]) -> dict[str, str]:
         """The roles that a header has, each with the header's own spelling."""
         wanted = {role: getattr(self, role) for role in roles}
-        mapped = {fold(getattr(self, role) or "") for role in self.model_fields_set}
+        mapped = {fold(getattr(self, role) or "") for role in self.model_fields_set} - {fold(self.case_id)}
         return {
             role: spelling
             for role, name in wanted.items()
@@ -81,7 +85,7 @@ def fold(name: str) -> str:
 
 
 def is_patient_id(name: str) -> bool:
-    return fold(name).replace("_", "") in ("subjectid", "patientid", "personid", "patid", "mrn")
+    return bool(_PATIENT_ID.search(fold(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))))
 
 
 def find_column(name: str, header: Collection[str]) -> str | None:

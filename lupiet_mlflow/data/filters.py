@@ -2,6 +2,7 @@
 
 from typing import Self
 
+import polars as pl
 from pydantic import model_validator
 
 from lupiet_mlflow.data.columns import fold, is_patient_id
@@ -41,10 +42,23 @@ class Filters(Settings):
             exclude={table.spelling(name): values for name, values in self.exclude.items()},
         )
 
+    def unmet(self, rows: Rows) -> set[tuple[str, str]]:
+        """Each column and listed value that none of these rows has."""
+        cells = {column: set(_cells(rows, column).unique()) for column in self.names}
+        return {
+            (column, value)
+            for column, values in (*self.include.items(), *self.exclude.items())
+            for value in values
+            if value.strip().lower() not in cells[column]
+        }
+
     def apply(self, rows: Rows, flow: Flow) -> Rows:
         for filters, keep in ((self.include, True), (self.exclude, False)):
             for column, values in filters.items():
-                cells = rows.text(column).fill_null("").str.to_lowercase()
-                listed = cells.is_in([value.strip().lower() for value in values])
+                listed = _cells(rows, column).is_in([value.strip().lower() for value in values])
                 rows = flow.keep_documents(rows, listed == keep, f"left out by {column}")
         return rows
+
+
+def _cells(rows: Rows, column: str) -> pl.Series:
+    return rows.text(column).fill_null("").str.to_lowercase()

@@ -8,31 +8,33 @@ from typing import Self
 import polars as pl
 
 from lupiet_mlflow.data.columns import fold
+from lupiet_mlflow.data.labels import YES_OR_NO, tidy_labels
 from lupiet_mlflow.data.rows import Rows
 from lupiet_mlflow.data.tables import open_table
 from lupiet_mlflow.data.times import Clock, TimeSettings
 from lupiet_mlflow.errors import DataError
 
-# Likeliest first. Each is matched against a whole name, without its underscores.
+_WHEN = "(at|time|date|datetime|dttm|dt|instant)"
+# Likeliest first. Each is matched against all the letters and digits of a name.
 _NAMES = {
     "case_id": [
         "caseid",
         "hadmid",
         "(icu)?stayid",
         "(encounter|admission|visit|episode|dialogue|conversation).*(id|no|number)",
-        "csn",
+        ".*csn(id)?",
     ],
-    "group": ["group", "(subject|patient|person|pat|user)(id|no|number)?", "mrn"],
+    "group": ["group", "(subject|patient|person|pat|user)(id|no|number)?", ".*mrn(id)?"],
     "text": ["text", "(note|report)?(text|body|content)s?", "notes?|message|utterance|post"],
-    "available_time": ["(available|store|stored|signed|sign|filed)(at|time|date|datetime)"],
-    "start": ["start", "(icu)?intime", "(start|admit|admitted|admission|arrival)(at|time|date|datetime)?"],
-    "end_time": ["outtime", "(end|disch|discharge|discharged)(at|time|date|datetime)"],
-    "outcome_time": ["(outcome|death|event)(at|time|date|datetime)"],
+    "available_time": [f"(available|store|stored|signed|sign|filed|file){_WHEN}"],
+    "start": ["start", "(icu)?intime", f"(icu|hosp)?(start|admit|admitted|admission|admsn|arrival){_WHEN}?"],
+    "end_time": ["outtime", f"(icu|hosp)?(end|disch|discharge|discharged){_WHEN}"],
+    "outcome_time": [f"(outcome|death|event){_WHEN}"],
     "prediction_time": ["predictiontime"],
-    "time": ["time", "(chart|note)?(time|datetime|timestamp)", ".*(time|date|at)"],
+    "time": ["time", "(chart|note)?(time|datetime|timestamp)", f".*{_WHEN}"],
     "order": ["order", "turn|position|seq(uence)?(num|no)?|noteseq"],
     "split": ["split", "partition|subset"],
-    "label": ["label", "outcome|target|y|class", "died|death|.*mortality|.*expireflag|readmi.*"],
+    "label": ["label", "outcome|target|y|class", "died|death|expired|deceased|.*mortality|.*expireflag|readmi.*"],
 }
 _TIMES = ("time", "available_time", "start", "end_time", "outcome_time", "prediction_time")
 
@@ -76,7 +78,7 @@ def guess_columns(documents: Sample, cases: Sample | None) -> dict[str, str]:
             for pattern in patterns
             for table in tables
             for name in table.header
-            if re.fullmatch(pattern, fold(name).replace("_", ""))
+            if re.fullmatch(pattern, re.sub(r"[\W_]", "", name.casefold()))
             and name not in found.values()
             and (role not in _TIMES or table.times(name) is not None)
             and (role != "case_id" or not cases or fold(name) in map(fold, cases.header))
@@ -105,6 +107,14 @@ def _by_values(documents: Sample, cases: Sample | None, found: dict[str, str]) -
     offer(
         "case_id", [name for name in shared if cases or "id" in fold(name)] or list(filter(None, [found.get("group")]))
     )
-    classes = {name: listing.rows.values(name).drop_nulls().n_unique() for name in free(listing)[::-1]}
-    offer("label", sorted((name for name, count in classes.items() if 2 <= count <= 50), key=classes.__getitem__))
+    # A ward or a sex has two values too, so only yes and no pass for an outcome.
+    offer("label", [name for name in free(listing)[::-1] if _is_yes_or_no(listing.rows.values(name))])
     return guesses
+
+
+def _is_yes_or_no(values: pl.Series) -> bool:
+    return set(tidy_labels(values).drop_nulls()) == set(YES_OR_NO)
+
+
+def guess_note_type(documents: Sample) -> str | None:
+    return next((name for name in documents.header if re.search("(type|category)$", fold(name))), None)

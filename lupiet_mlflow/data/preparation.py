@@ -72,8 +72,9 @@ def _matched_documents(read: Timelines) -> tuple[pl.DataFrame, tuple[str, ...]]:
     if documents.is_empty():
         fix = "Check that data.columns.case_id names the same id in both tables."
         rows.refuse(~alike, column, f"{problem}, in any row. {fix}")
+    more = f" (and {len(strays) - 1:,} more)" * (len(strays) > 1)
     return documents, (
-        f"{rows.source}, row {strays[ROW].min()!s} ({len(strays):,} rows in all): column '{column}' "
+        f"{rows.source}, row {strays[ROW].min()!s}{more}: column '{column}' "
         f"{problem}, so these documents are left out. Add their cases if they belong.",
     )
 

@@ -84,13 +84,15 @@ class Clock:
             parts = parts.with_columns(time=self._date(parts, rows, column) + _time_of_day(latest))
             self._check_zones(parts.filter(pl.col("time").is_not_null())["zoned"], rows, column)
             times = parts.select(self._in_utc(latest)).to_series()
-        rows.refuse(
-            given.is_not_null() & times.is_null(),
-            column,
-            "is not a date and time that exists. Write it like 2024-03-31 14:05, or 2024-03-31. "
-            "If the column holds numbers, set data.time_unit.",
-        )
+        if (unread := given.is_not_null() & times.is_null()).any():
+            rows.refuse(unread, column, f"is not a date and time that exists. {self._advice(given.filter(unread)[:1])}")
         return times
+
+    def _advice(self, unread: pl.Series) -> str:
+        advice = "Write it like 2024-03-31 14:05, or 2024-03-31."
+        if self.settings.date_order and _split(unread)["date"].str.contains(_EITHER_WAY).any():
+            return f"Such dates are read as {self.settings.date_order}: check it, and data.date_order."
+        return advice + " For numbers, set data.time_unit." * unread.cast(pl.Float64, strict=False).count()
 
     def _holds_dates(self, column: str, parts: pl.DataFrame) -> bool:
         """Decided once and kept, so that a request's other rows never change how one is read."""

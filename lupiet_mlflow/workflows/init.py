@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.data.columns import Columns
-from lupiet_mlflow.data.guessing import Sample, guess_columns
+from lupiet_mlflow.data.columns import Columns, fold
+from lupiet_mlflow.data.guessing import Sample, guess_columns, guess_note_type
 from lupiet_mlflow.data.windows import parse_window
 from lupiet_mlflow.errors import ConfigError
 
@@ -24,7 +24,7 @@ data:
 {files}
   columns:  # our name: yours
 {columns}
-  # exclude: {{category: [Discharge summary]}}  # leave out note types that give the outcome away
+  # exclude: {{{note_type}: [Discharge summary]}}  # leave out note types that give the outcome away
   # date_order: dmy  # or mdy, if dates such as 01/02/2024 could be either way round
 
 window: {window}  # what the deployed model sees: 60s, 24h, 3d, "2 docs", "3/10"
@@ -40,10 +40,13 @@ def init(files: Sequence[str | PathLike[str]], output: str | PathLike[str] = "st
     """Write a config for a table of documents and, optionally, one of cases, in either order."""
     target = Path(output).resolve()
     if target.exists() or not target.parent.is_dir():
-        raise ConfigError(f"output: {target} exists already, or its folder does not. Choose another with --output.")
+        problem = "exists already" if target.exists() else "lies in no folder that exists"
+        raise ConfigError(f"output: {target} {problem}. Choose another with --output.")
     if not 1 <= len(files) <= 2:
         raise ConfigError(f"Give a table of documents, and perhaps one of cases. {len(files)} files were given.")
     samples = [Sample.of(Path(file).resolve()) for file in files]
+    if coded := [sample.path.name for sample in samples if {"system", "code"} <= set(map(fold, sample.header))]:
+        raise ConfigError(f"{coded[0]} is a table of codes, and init is for studies. See the tutorial.")
     documents, *rest = sorted(samples, key=lambda sample: -max(map(sample.words, sample.header), default=0))
     columns = guess_columns(documents, rest[0] if rest else None)
 
@@ -54,8 +57,9 @@ def init(files: Sequence[str | PathLike[str]], output: str | PathLike[str] = "st
         for role, field in Columns.model_fields.items()
         if role in columns or role in missing
     ]
-    if "group" not in columns:
-        lines.append("    # group: patient_id  # Name it if a person can have several cases.")
+    worthwhile = ("group", "start", "available_time", "end_time", "outcome_time") if "time" in columns else ("group",)
+    for role in (role for role in worthwhile if role not in columns):
+        lines.append(f"    # {role}: your_column  # {Columns.model_fields[role].description}")
     window, privileged = _windows(documents, columns)
     paths = zip(("documents", "cases"), (documents, *rest), strict=False)
     text = _TEMPLATE.format(
@@ -63,6 +67,7 @@ def init(files: Sequence[str | PathLike[str]], output: str | PathLike[str] = "st
         name=re.sub(r"\W+", "-", f"early {columns.get('label', 'prediction')}").strip("-").lower()[:100],
         files="\n".join(f"  {key}: {_quoted(os.path.relpath(sample.path, target.parent))}" for key, sample in paths),
         columns="\n".join(lines),
+        note_type=_quoted(guess_note_type(documents) or "category"),
         window=window,
         privileged=privileged,
     )

@@ -55,6 +55,15 @@ def test_a_gap_stops_teachers_before_the_outcome_and_takes_nothing_from_the_stud
     assert [documents(gap) for gap in ("5h", "6h", "60h")] == [4, 3, 2]
 
 
+def test_cases_with_no_patient_get_a_warning_unless_the_config_calls_them_independent(tmp_path):
+    notes, stays = cohort(24)
+    remarks = [
+        prepared_tables(tmp_path, notes, stays.drop("group"), columns=columns).manifest.remarks
+        for columns in ({}, {"group": "case_id"})
+    ]
+    assert ("each case counts as a patient" in remarks[0][0], remarks[1]) == (True, ())
+
+
 def test_every_row_is_kept_or_counted(tmp_path):
     notes, stays = cohort(24)
     odd = [notes[:1], notes[:1].with_columns(text=pl.lit(" ")), notes[:2].with_columns(case_id=pl.lit("other"))]
@@ -65,7 +74,7 @@ def test_every_row_is_kept_or_counted(tmp_path):
     removed = {reason: count for reason, count in data.manifest.flow.removed["documents"].items() if count}
     assert removed == {"left out by kind": 1, "empty": 1, "of no listed case": 2, "repeats of an earlier document": 1}
     assert len(data.documents) + sum(removed.values()) == len(notes)
-    assert "row 100 (2 rows in all)" in data.manifest.remarks[0]
+    assert "row 100 (and 1 more)" in data.manifest.remarks[0]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +90,15 @@ def test_every_row_is_kept_or_counted(tmp_path):
         ),
         (lambda n, s: (n, s.with_columns(split=first_case(pl.lit("train"), "split"))), {}, "in two splits"),
         (lambda n, s: (n, s.with_columns(split=first_case(pl.lit("x"), "split"))), {}, "must be train, validation"),
-        (lambda n, s: (n, s.rename({"group": "MRN"})), {}, "'MRN' looks like a patient's id"),
+        *(
+            (lambda n, s, name=name: (n, s.rename({"group": name})), {}, f"'{name}' looks like a patient's id")
+            for name in ("MRN", "Pat MRN", "PAT_MRN_ID", "PatientKey", "NHS No.", "Patient Name")
+        ),
+        (
+            lambda n, s: (n.with_columns(kind=pl.lit("Summary")), s),
+            {"exclude": {"kind": "Summaries"}},
+            "no row has 'Summ",
+        ),
         (lambda n, s: (n, s.rename({"label": "lable"})), {}, "no column 'label'. Did you mean 'lable'"),
         (lambda n, s: (n, s), {"columns": {"time": "charted"}}, "notes.csv has no column 'charted'"),
         (lambda n, s: (n.with_columns(pl.col("case_id") + "x"), s), {}, "matches no case in stays.csv, in any row"),

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -99,3 +101,20 @@ def test_init_writes_a_config_that_prepares(client, tmp_path):
     assert sum(lupiet.prepare("study.yaml").cases.values()) == 160
     with pytest.raises(ConfigError, match="exists already"):
         lupiet.init(["stays.parquet"])
+
+
+@pytest.mark.usefixtures("client")
+def test_init_reads_an_ehrs_column_names_and_takes_no_ward_for_the_outcome():
+    notes, stays = cohort()
+    names = {"case_id": "PAT_ENC_CSN_ID", "group": "Pat MRN", "start": "ICU Admit Dt/Tm", "time": "Note Date/Time"}
+    notes.rename(names, strict=False).with_columns(pl.lit("Nursing").alias("Note Type")).write_csv("notes.csv")
+    stays.drop("split", "label").rename(names, strict=False).write_csv("stays.csv")
+
+    assert lupiet.init(["notes.csv", "stays.csv"])["columns"] == names | {"text": "text"}
+    lines = ("label: FILL_IN", "# end_time: your_column", '# exclude: {"Note Type":')
+    assert [line for line in lines if line not in Path("study.yaml").read_text()] == []
+
+
+def test_another_commands_config_is_sent_there():
+    with pytest.raises(ConfigError, match="Run `lupiet pretrain`"):
+        read_config({"name": "a", "data": {"codes": "codes.csv"}, "exclude": "b.yaml"}).checked(StudyConfig)

@@ -19,6 +19,11 @@ from lupiet_mlflow.data.windows import TimeWindow, Window
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import ConfigPath
 
+_UNGROUPED = (
+    "No column says whose case is whose, so each case counts as a patient, in the splits and in keeping names "
+    "out of the vocabulary. Name it under data.columns.group, or name the case's id there if that is right."
+)
+
 
 class TableSource(Source, TimeSettings, Filters):
     """Any source whose columns the user names."""
@@ -51,15 +56,23 @@ class TableSource(Source, TimeSettings, Filters):
             _check_patients(listed, in_listing["case_id"], suspects)
 
         suspects = [] if grouped else _patient_ids(notes, in_notes)
-        documents, described, patients = [], [], []
+        documents, described, patients, unmet = [], [], [], []
         for rows in notes.batches([*in_notes.values(), *reader.layout.filters.names, *suspects]):
             reader.learn_date_order(rows)
             wanted = reader.wanted(rows)
+            unmet.append(reader.layout.filters.unmet(rows))
             # A case whose every document is filtered out must still be counted.
             described.append(reader.case_columns(wanted if listing else rows))
             documents.append(spool.add(reader.documents(wanted)))
             patients.append(rows.frame.select(ROW, in_notes["case_id"], *suspects))
         _check_patients(Rows(notes.source, pl.concat(patients, how="vertical_relaxed")), in_notes["case_id"], suspects)
+        if misspelt := set.intersection(*unmet):
+            # The notes that it was meant to keep out may give the outcome away.
+            column, value = min(misspelt)
+            raise DataError(
+                f"{notes.source}: no row has '{value}' in column '{column}'. "
+                "Spell it as the table does in data.include or data.exclude, or remove it."
+            )
 
         cases = reader.one_row_per_case(pl.concat(described), notes.source)
         if listed:
@@ -78,6 +91,7 @@ class TableSource(Source, TimeSettings, Filters):
             flow=reader.flow,
             documents_source=notes.source,
             cases_source=source,
+            remarks=() if grouped else (_UNGROUPED,),
         )
 
     def _find_columns(self, notes: Table, listing: Table | None) -> tuple[dict[str, str], dict[str, str]]:

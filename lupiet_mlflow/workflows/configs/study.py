@@ -79,6 +79,15 @@ class StudyConfig(Resources):
         stages = (stage for early in self.window for stage in self.lupiet_plus.windows(early, self.privileged))
         return tuple(dict.fromkeys([*self.window, *self.privileged, *stages]))
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_study(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "window" not in given and isinstance(data := given.get("data"), dict):
+            for command, key in (("pretrain", "codes"), ("phenotype", "labels"), ("phenotype", "encoder")):
+                if key in data or key in given:
+                    raise ValueError(f"this is no study, since it has no window. Run `lupiet {command}` on it.")
+        return given
+
     @field_validator("methods")
     @classmethod
     def _methods_exist(cls, methods: tuple[str, ...]) -> tuple[str, ...]:
