@@ -12,6 +12,7 @@ def resample(seeds: Sequence[Predictions], metric: str) -> Resampled:
     labels, probabilities = ensemble.of("test")
     smaller = [Predictions.average([*seeds[:n], *seeds[n + 1 :]]) for n in range(len(seeds)) if len(seeds) > 1]
     return Resampled.of(
+        metric,
         lambda keep: measure(metric, labels[keep], probabilities[keep], ensemble.threshold),
         ensemble.cases.filter(split="test")["group"].to_numpy(),
         [measure(metric, *other.of("test"), other.threshold) for other in smaller],

@@ -38,7 +38,7 @@ class Evidence(ABC):
         """How many cases are not of the commonest class, for the label or code that has most."""
 
     def resampled(self, metric: str) -> Resampled:
-        return Resampled.of(lambda keep: self.measure(metric, keep), self.people)
+        return Resampled.of(metric, lambda keep: self.measure(metric, keep), self.people)
 
     def save(self, folder: Path, digest: str) -> None:
         """For a model that was refitted on all its data, this is the only evidence that there is."""

@@ -49,10 +49,16 @@ class Resampled:
     """An array for each ensemble that the statistic involves."""
     blocks: float
     """How many blocks of equal size would carry as much information."""
+    bounds: tuple[float, float]
+    """What the statistic cannot pass."""
 
     @classmethod
     def of(
-        cls, statistic: Callable[[np.ndarray], float], people: np.ndarray, without_seed: Sequence[float] = ()
+        cls,
+        metric: str,
+        statistic: Callable[[np.ndarray], float],
+        people: np.ndarray,
+        without_seed: Sequence[float] = (),
     ) -> Self:
         """`statistic` takes a mask of the cases to keep. Equal `people` give equal, paired blocks."""
         distinct, person = np.unique(people, return_inverse=True)
@@ -63,15 +69,15 @@ class Resampled:
             np.array([statistic(block != b) if len(sizes) > 1 else np.nan for b in range(len(sizes))]),
             (np.array(without_seed),) if len(without_seed) > 1 else (),
             float(sizes.sum() ** 2 / np.square(sizes).sum()),
+            (0, 2 if metric == "brier" else 1),
         )
 
     def gain_over(self, other: Self, metric: str) -> Self:
         """The paired difference, turned so that above zero is better."""
         sign = merit(metric, 1)
         by_block = sign * (self.without_block - other.without_block)
-        return type(self)(
-            sign * (self.value - other.value), by_block, self.without_seed + other.without_seed, self.blocks
-        )
+        by_seed, most = self.without_seed + other.without_seed, self.bounds[1]
+        return type(self)(sign * (self.value - other.value), by_block, by_seed, self.blocks, (-most, most))
 
     def interval(self, comparisons: int = 1) -> Interval:
         """A two-sided 95% interval that holds for this many comparisons together (Bonferroni)."""
@@ -82,4 +88,4 @@ class Resampled:
         # Welch and Satterthwaite's degrees of freedom, for a sum of variances.
         freedom = variances.sum() ** 2 / (np.square(variances) / [df for _, df in parts]).sum()
         reach = -special.stdtrit(freedom, (1 - CONFIDENCE) / 2 / comparisons) * np.sqrt(variances.sum())
-        return Interval(self.value, float(self.value - reach), float(self.value + reach))
+        return Interval(self.value, *np.clip([self.value - reach, self.value + reach], *self.bounds).tolist())

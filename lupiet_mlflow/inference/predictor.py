@@ -66,8 +66,9 @@ class Predictor(ABC):
                 has_text = pl.col("documents") > 0
                 answers = self.answers(Cases(batch.filter(has_text), pl.Series(spool.texts(documents))), **options)
                 places = batch.select(pl.when(has_text).then(has_text.cum_sum() - 1)).to_series()
+                reason = pl.when(~pl.col("listed")).then(pl.lit("not in the table of cases"))
                 notes: dict[str, pl.Expr] = {
-                    "reason": pl.when(~has_text).then(pl.lit(f"no text in window {self.spec.window}"))
+                    "reason": reason.when(~has_text).then(pl.lit(f"no text in window {self.spec.window}"))
                 }
                 notes |= {"window_open": self._window_is_open()} if timed else {}
                 parts = (batch.select("case_id"), answers.select(pl.all().gather(places)), batch.select(**notes))

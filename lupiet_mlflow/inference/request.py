@@ -20,7 +20,7 @@ _ROLES = (*DOCUMENT_ROLES, "start", "prediction_time")
 @dataclass(frozen=True)
 class Request:
     cases: pl.DataFrame
-    """`case_id`, `start` and `as_of`, in the order of the request."""
+    """`case_id`, `start`, `as_of` and `listed`, in the order of the request."""
     documents: pl.DataFrame
     """`timelines.arrange`, without the documents that could not be read by `as_of`."""
 
@@ -50,23 +50,13 @@ def read_request(table: Table, layout: Layout, spool: Spool, as_of: str | None, 
     every, found = pl.concat(described), pl.concat(documents)
     timelines.check_case_sizes(found, reader.layout, table.source)
     cases = reader.one_row_per_case(every, table.source)
+    strays = cases.clear()
     if listing:
-        roles = [
-            "case_id",
-            *(role for role in layout.columns if role not in DOCUMENT_ROLES and role not in cases.columns),
-        ]
-        names = Columns(**layout.columns).find(roles, listing.header)
-        listed = reader.listed_cases(listing.read(names.values()), listing.spelling(layout.columns["case_id"]))
-        Rows(table.source, cases).refuse(
-            ~cases["case_id"].is_in(listed["case_id"].implode()),
-            reader.layout.columns["case_id"],
-            f"matches no case in {listing.source}. Add the case, or remove its documents.",
-        )
-        cases = listed.join(cases.drop(ROW), on="case_id", how="left", maintain_order="left")
-    latest = every.group_by("case_id").agg(pl.max(AS_OF))
-    cases = reader.with_start(cases, (listing or table).source).join(
-        latest, on="case_id", how="left", maintain_order="left"
-    )
+        cases, strays = _listed(cases, listing, layout, reader, table.source)
+        found = found.filter(~pl.col("case_id").is_in(strays["case_id"].implode()))
+    cases = reader.with_start(cases, (listing or table).source).with_columns(listed=True)
+    cases = pl.concat([cases, strays.select("case_id", listed=pl.lit(False))], how="diagonal")
+    cases = cases.join(every.group_by("case_id").agg(pl.max(AS_OF)), on="case_id", how="left", maintain_order="left")
     if as_of:
         cases = cases.with_columns(pl.col(AS_OF).fill_null(every[AS_OF].max()))
     if "time" in found.columns:
@@ -74,6 +64,19 @@ def read_request(table: Table, layout: Layout, spool: Spool, as_of: str | None, 
         found = found.join(cases.select("case_id", AS_OF), on="case_id").filter(readable).drop(AS_OF)
     cases = timelines.with_starts(cases, found)
     return Request(cases.drop(ROW), timelines.arrange(found, cases, reader.flow))
+
+
+def _listed(
+    cases: pl.DataFrame, listing: Table, layout: Layout, reader: LayoutReader, source: str
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The listing's cases, with what their documents say of them, and the cases that it lacks."""
+    roles = ["case_id", *(role for role in layout.columns if role not in DOCUMENT_ROLES and role not in cases.columns)]
+    names = Columns(**layout.columns).find(roles, listing.header)
+    listed = reader.listed_cases(listing.read(names.values()), listing.spelling(layout.columns["case_id"]))
+    if (stray := ~cases["case_id"].is_in(listed["case_id"].implode())).all():
+        problem = f"matches no case in {listing.source}, in any row. Give both tables the same ids."
+        Rows(source, cases).refuse(stray, reader.layout.columns["case_id"], problem)
+    return listed.join(cases.drop(ROW), on="case_id", how="left", maintain_order="left"), cases.filter(stray)
 
 
 def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
@@ -87,7 +90,7 @@ def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
             raise DataError(
                 f"{table.source} has no column '{name}'. This model takes one row for each "
                 f"document, with the columns {', '.join(needed)}."
-                + " In `predict`, a table of cases can give this one." * (role in of_cases)
+                + " In `predict`, the table in --cases can give this one." * (role in of_cases)
                 + " Its cells may be empty." * (role in ("filter", "available_time"))
             )
     return layout.updated(columns=found, filters=layout.filters.spelt_as(table))

@@ -62,6 +62,6 @@ def _windows(profile: Profile) -> TextTable:
     ]
     note = (
         "The last two columns are the cases in which a teacher sees nothing more than the student, "
-        "and in which it reads past the outcome."
+        "and in which it reads past the outcome, if the data has an outcome_time."
     )
     return TextTable("Each case's text, by window", header, rows, note=note)

@@ -131,6 +131,7 @@ def _subgroups(study: StudyRecord, ensembles: Mapping[str, Predictions]) -> list
     def score(ensemble: Predictions, members: np.ndarray) -> str:
         labels, probabilities = (part[members] for part in ensemble.of("test"))
         found = Resampled.of(
+            study.metric,
             lambda keep: measure(study.metric, labels[keep], probabilities[keep], ensemble.threshold),
             cases["group"].to_numpy()[members],
         ).interval()

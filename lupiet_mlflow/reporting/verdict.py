@@ -138,6 +138,8 @@ class Verdict:
             notes.append(f"The test set has only {profile.people['test']} patients, which widens every interval.")
         if any(len(arm.seed_runs) == 1 and "linear" not in arm.name for arm in self.arms):
             notes.append("With one seed, the intervals cannot take seed variance into account.")
+        if any(len(arm.seed_runs) == 2 for arm in self.arms):
+            notes.append("Two seeds say little about seed variance, which can widen the intervals a lot. Use five.")
         if self.study.retrospective:
             notes.append(
                 "The study is retrospective: its window or its cohort uses what is not known at prediction time."

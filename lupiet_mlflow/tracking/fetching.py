@@ -59,12 +59,20 @@ def fetch_model(client: MlflowClient, uri: str) -> FetchedModel:
         if getattr(error, "error_code", _NOT_FOUND[0]) not in _NOT_FOUND:
             raise
         raise ModelError(
-            f"There is no model {uri} in {without_password(store_uri())}. Check MLFLOW_TRACKING_URI, "
-            "and write it like models:/name@challenger or models:/name/3."
+            f"There is no model {uri} in {without_password(store_uri())}. {_advice(client, uri)}"
         ) from None
     if not (folder / SPEC_FILE).exists():
         raise ModelError(f"{uri} is not a model that lupiet-mlflow made. Write it like models:/name@challenger.")
     return FetchedModel(uri, load_predictor(folder), version)
+
+
+def _advice(client: MlflowClient, uri: str) -> str:
+    if not (match := _REGISTERED.fullmatch(uri)):
+        return "Write it like models:/name@challenger or models:/name/3."
+    if not (found := client.search_model_versions(f"name = '{registered_name(uri)}'", 1, ["version_number DESC"])):
+        return "Nothing is registered under that name. Train it first, or check MLFLOW_TRACKING_URI."
+    newest = f"Its newest version is {found[0].version}."
+    return newest + " `lupiet promote` makes a champion." * (match[2] == "champion")
 
 
 def _download(uri: str, folder: Path) -> None:

@@ -107,14 +107,15 @@ def _pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: 
         raise ConfigError(f"promotion: this kind of model has no {min(lacking)}. Use {', '.join(found[0].metrics)}.")
 
     test_set = cache.key(data.cases["content"].gather(found[0].rows).to_list())
-    run.log(tags={"lupiet.test_digest": test_set})
-    uses = run.count_tagged("lupiet.test_digest", test_set)
+    marks = {"lupiet.test_digest": test_set, "lupiet.gated": settings.name}
+    run.log(tags=marks)
+    uses, attempts = (run.count_tagged(*mark) for mark in marks.items())
     scores = {
         f"{role}/{name}": evidence.measure(name, np.ones(len(evidence.rows), bool))
         for role, evidence in zip(("challenger", "champion"), found, strict=False)
         for name in evidence.metrics
     }
-    run.log(metrics=scores | {"cases/scored": len(found[0].rows), "test_set_uses": uses})
+    run.log(metrics=scores | {"cases/scored": len(found[0].rows), "test_set_uses": uses, "attempts": attempts})
 
     checks = settings.promotion.check(found[0], found[1] if champion else None, metric)
     TextTable(
@@ -122,10 +123,14 @@ def _pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: 
         ["check", "result", "found"],
         [[check.name, "passed" if check.passed else "FAILED", check.found] for check in checks],
         labels=3,
-        note=f"This is use {uses} of these cases in a promotion. Each use makes them a weaker test.",
+        note=f"This is use {uses} of exactly these cases in a promotion, and attempt {attempts} for {settings.name}. "
+        "Each use makes a case a weaker test.",
     ).show()
     if failed := [f"{check.name} ({check.found})" for check in checks if not check.passed]:
-        raise ModelError(f"Refused: {challenger.uri} failed the check '{'; and '.join(failed)}'. Nothing has changed.")
+        raise ModelError(
+            f"Refused: {challenger.uri} failed the check '{'; and '.join(failed)}'. Nothing has changed. "
+            "It takes a better model, or more test patients to narrow an interval."
+        )
     return "Passed: " + "; ".join(f"{check.name} ({check.found})" for check in checks)
 
 

@@ -49,7 +49,8 @@ def search(
             record = searches.log_trials(run, found, name, arm_tags(arm), executor)
         run.log(tags=arm_tags(arm))
         searches.log_summary(run, found, record)
-        terminal.say(f"{searches.describe(record)}\n{how_to_open(run, 'search')}")
+        terminal.say(f"{searches.describe(record)}\nA study of this config reuses the trials.")
+        terminal.say(how_to_open(run, "search"))
         return Outcome(
             run_id=run.id,
             best=found.best.point,

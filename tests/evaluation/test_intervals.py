@@ -8,15 +8,24 @@ from lupiet_mlflow.evaluation.intervals import Resampled
 
 
 def test_the_interval_of_a_mean_is_students():
-    values = np.random.default_rng(0).normal(size=20)
-    found = Resampled.of(lambda keep: values[keep].mean(), np.arange(20)).interval()
+    values = np.random.default_rng(0).uniform(size=20)
+    found = Resampled.of("auroc", lambda keep: values[keep].mean(), np.arange(20)).interval()
     assert (found.low, found.high) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
 
 
 def test_a_patients_repeated_cases_do_not_narrow_it():
-    values, people = np.random.default_rng(0).normal(size=20), np.arange(20).repeat(7)
-    once = Resampled.of(lambda keep: values[keep].mean(), np.arange(20)).interval()
-    assert Resampled.of(lambda keep: values[people][keep].mean(), people).interval().low == pytest.approx(once.low)
+    values, people = np.random.default_rng(0).uniform(size=20), np.arange(20).repeat(7)
+    once = Resampled.of("auroc", lambda keep: values[keep].mean(), np.arange(20)).interval()
+    repeated = Resampled.of("auroc", lambda keep: values[people][keep].mean(), people).interval()
+    assert repeated.low == pytest.approx(once.low)
+
+
+def test_an_interval_stays_within_what_its_metric_can_be():
+    values = np.array([1, 1, 0.1])
+    found = Resampled.of("auroc", lambda keep: values[keep].mean(), np.arange(3))
+    flipped = Resampled.of("auroc", lambda keep: 1 - values[keep].mean(), np.arange(3))
+    intervals = found.interval(), found.gain_over(flipped, "auroc").interval()
+    assert [(interval.low, interval.high) for interval in intervals] == [(0, 1), (-1, 1)]
 
 
 def evidence(strength, nan=False):

@@ -16,7 +16,7 @@ import yaml
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import lupiet_mlflow as lupiet
-from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.errors import DataError, ModelError
 from tests.cohorts import NAME, artifact, cohort, planted_in_store, request, runs, write_study
 
 EARLY_ARMS = {
@@ -233,3 +233,16 @@ def test_no_name_or_id_reaches_the_store_even_from_a_failing_run(study, tmp_path
     assert NAME in (study.folder / "study-notes.csv").read_text()
     assert planted_in_store(study.folder) == set()
     assert not list(study.folder.glob("mlruns/**/*.pkl"))
+
+
+def test_a_case_that_the_table_of_cases_lacks_gets_a_reason_and_no_answer(study, tmp_path):
+    notes, stays = cohort(6, seed=3)
+    notes.write_csv(tmp_path / "notes.csv")
+    stays[1:].write_csv(tmp_path / "stays.csv")
+
+    lupiet.predict(study.outcome.model_uri, tmp_path / "notes.csv", tmp_path / "out.parquet", tmp_path / "stays.csv")
+
+    unanswered = pl.read_parquet(tmp_path / "out.parquet").filter(pl.col("probability").is_null())
+    assert unanswered.select("case_id", "reason").rows() == [(stays["case_id"][0], "not in the table of cases")]
+    with pytest.raises(ModelError, match=r"newest version is 1\. `lupiet promote` makes a champion"):
+        lupiet.predict("models:/icu@champion", tmp_path / "notes.csv")
