@@ -53,8 +53,9 @@ def measured(*command):
             time.sleep(0.1)
         taken = time.perf_counter() - started
         printed.seek(0), log.seek(0)
-        if process.returncode:
-            raise subprocess.SubprocessError(log.read()[-3000:])
+        # A promotion that is refused has done all of its work.
+        if process.returncode and "Error: Refused" not in (said := log.read()):
+            raise subprocess.SubprocessError(said[-3000:])
         last = printed.read().strip().rpartition("\n")[2]
     return taken, peak / 2**30, json.loads(last) if last.startswith("{") else None
 

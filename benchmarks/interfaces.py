@@ -14,6 +14,7 @@ import requests
 import lupiet_mlflow
 from benchmarks.harness import ROOT, lupiet, measured, scratch, seconds, show, write_config
 from benchmarks.timelines import DOCUMENTS, write_timelines
+from lupiet_mlflow import terminal
 from tests.processes import MLFLOW, free_port, listening
 
 MODEL, CHARTS = "models:/timed@challenger", 200
@@ -90,5 +91,6 @@ def main():
         with scratch():
             found = {command: run(command, arguments) for command, arguments in commands(shape).items()}
             columns[name] = [*found.values(), *(served() if run is by_cli else ["", ""])]
+        terminal.say(f"{name}: {'; '.join(columns[name])}")
     rows = zip([*found, "served, 1 case", "served, 50 cases"], *columns.values(), strict=True)
     show("Seconds, and peak GiB", ["", *columns], list(rows))
