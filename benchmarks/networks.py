@@ -22,9 +22,12 @@ SHAPES = {
 
 
 def epoch(shape, ours, precision):
-    """Tokens a second over an epoch of synthetic cases, after a step to warm up, and the most possible."""
+    """Tokens a second over the second epoch of synthetic cases, and the most possible.
+
+    In the first, both networks also wait for the system to hand them memory.
+    """
     settings, plain, batch, outputs, spread = SHAPES[shape]
-    rng, count = np.random.default_rng(0), batch * (64 if torch.cuda.is_available() else 6)
+    rng, count = np.random.default_rng(0), batch * (64 if torch.cuda.is_available() else 4)
     sizes = lengths(rng, count, *spread)
     sizes[0] = spread[1]
     sequences = Sequences.end_to_end(zipf(rng, WORDS, sizes.sum()), np.arange(WORDS), sizes)
@@ -33,12 +36,12 @@ def epoch(shape, ours, precision):
     if ours:
         (network := settings.build(WORDS, outputs)).meet(sequences)
         loop = Loop(network, sequences, Examples(np.arange(count), (labels,)), training, seed=0)
-        loop.backward(np.arange(1, 3)), loop.optimizer.step()
+        loop.epoch(2, lambda _: None)
         work = partial(loop.epoch, 1, lambda _: None)
         return {"rate": tokens / seconds(work), "most": tokens / floor(work, precision)}
     network = plain(settings, WORDS, outputs).to(torch.accelerator.current_accelerator(True) or "cpu")
     optimizer = torch.optim.Adam(network.parameters())
-    plain_epoch(network, optimizer, sequences.select(np.arange(1, 3)), labels, training)
+    plain_epoch(network, optimizer, sequences.select(rng.permutation(count)), labels, training)
     return {"rate": tokens / seconds(lambda: plain_epoch(network, optimizer, sequences, labels, training))}
 
 

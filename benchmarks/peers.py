@@ -62,11 +62,12 @@ def main():
     if not has_corpora():
         return
     runs = {}
-    for method in ("linear", "baseline"):
+    for model in ("linear", "hybrid", "multirescnn"):
         with scratch():
-            config = write_config(name="star", data=corpus("star"), window="60s", privileged="all", seeds=1)
-            taken, memory, outcome = lupiet("train", config, "--method", method)
-            runs[f"ours, {method}"] = taken, memory, outcome["metrics"]["test/auroc"]
+            settings = {"window": "60s", "privileged": "all", "methods": "baseline", "model": {"type": model}}
+            config = write_config(name="star", data=corpus("star"), seeds=1, **settings)
+            taken, memory, outcome = lupiet("train", config)
+            runs[f"ours, {model}"] = taken, memory, outcome["metrics"]["test/auroc"]
     for name, variable, run in (("Ludwig", "LUDWIG", with_ludwig), ("cnlp-transformers", "CNLPT", with_cnlpt)):
         if variable not in os.environ:
             terminal.warn(f"{name} is skipped: {variable} is not set.")
