@@ -10,6 +10,9 @@ from torch import Tensor, nn
 from lupiet_mlflow.models.network import Batch
 from lupiet_mlflow.text.sequences import Sequences
 
+Occurrences = tuple[np.ndarray, np.ndarray]
+"""The case and the term of each."""
+
 
 class Bag(nn.Module):
     """Sublinear term frequency times smoothed IDF, at unit length, as in scikit-learn."""
@@ -51,23 +54,24 @@ class Bag(nn.Module):
 
     def weigh(self, batch: Batch) -> sparse.csr_array:
         terms = self.terms.cpu().numpy()
-        counts = _counts_over(terms, *self._occurrences(batch), len(batch.lengths))
+        counts = _counts_over(terms, self._occurrences(batch), len(batch.lengths))
         counts.data = (1 + np.log(counts.data)) * self.idf.cpu().numpy()[counts.indices]
         counts.data /= np.repeat(np.sqrt((counts * counts).sum(axis=1)), np.diff(counts.indptr))
         return counts
 
     def _count(self, sequences: Sequences) -> tuple[np.ndarray, sparse.csr_array]:
-        def occurrences(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def occurrences(rows: np.ndarray) -> Occurrences:
             return self._occurrences(Batch.of(sequences.select(rows)))
 
         runs, terms = _runs(sequences), np.zeros(1, np.int64)
         for rows in runs:
-            terms = np.union1d(terms, occurrences(rows)[1])
-        parts = [_counts_over(terms, *occurrences(rows), len(rows)) for rows in runs]
+            # Asked for counts, NumPy sorts, which is several times as fast here as its hashing.
+            terms = np.unique(np.r_[terms, occurrences(rows)[1]], return_counts=True)[0]
+        parts = [_counts_over(terms, occurrences(rows), len(rows)) for rows in runs]
         return terms, sparse.vstack(parts, format="csr")
 
-    def _occurrences(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """The case and the term of each. A pair is one number above every word; 0 is no word."""
+    def _occurrences(self, batch: Batch) -> Occurrences:
+        """A pair is one number above every word; 0 is no word."""
         words, cases = batch.values, batch.cases
         known = words > 0
         paired = known[:-1] & known[1:] & (cases[:-1] == cases[1:]) & self.pairs
@@ -82,12 +86,15 @@ def take_saved_shapes(module: nn.Module, state: dict[str, Tensor], prefix: str, 
 
 
 def _runs(sequences: Sequences) -> list[np.ndarray]:
-    return sequences.runs(2**22, 2**20)
+    return sequences.runs(2**22, 2**16)
 
 
-def _counts_over(terms: np.ndarray, cases: np.ndarray, found: np.ndarray, size: int) -> sparse.csr_array:
-    distinct, inverse = np.unique(found, return_inverse=True)
-    columns = np.searchsorted(terms, distinct).clip(max=len(terms) - 1)[inverse]
+def _counts_over(terms: np.ndarray, occurrences: Occurrences, size: int) -> sparse.csr_array:
+    """[cases, terms]. One sort of term and case together counts them, and orders them for the search."""
+    cases, found = occurrences
+    distinct, counts = np.unique(found.astype(np.int64) * size + cases, return_counts=True)
+    found, cases = np.divmod(distinct, size)
+    columns = np.searchsorted(terms, found).clip(max=len(terms) - 1)
     hit = terms[columns] == found
     places = cases[hit].astype(np.int32), columns[hit].astype(np.int32)
-    return sparse.csr_array((np.ones(hit.sum(), np.float32), places), shape=(size, len(terms)))
+    return sparse.csr_array((counts[hit].astype(np.float32), places), shape=(size, len(terms)))
