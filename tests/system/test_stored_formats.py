@@ -18,7 +18,7 @@ from tests.cohorts import ROOT, texts_by_case
 STORED = ROOT / "tests/fixtures/format1"
 
 
-@pytest.mark.parametrize("model", ["multirescnn", "linear", "phenotype", "phenotype/encoder"])
+@pytest.mark.parametrize("model", ["multirescnn", "linear", "hybrid", "phenotype", "phenotype/encoder"])
 def test_a_model_gives_the_answers_that_it_gave(model):
     found = pl.concat(load_predictor(STORED / model).predict(open_table(STORED / "request.csv", ["text"])))
     expected = pl.read_csv(STORED / f"{model.replace('/', '-')}.csv").select(pl.selectors.float())

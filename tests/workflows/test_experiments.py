@@ -179,7 +179,7 @@ def test_the_real_star_corpus_gives_the_known_linear_scores(client, corpora):
 
 def test_a_request_needs_the_column_that_training_filtered_on_in_any_letter_case(client, tmp_path):
     notes, stays = cohort()
-    notes = notes.with_columns(kind=pl.lit("nursing"))
+    notes = notes.with_columns(kind=pl.Series(["nursing"] * (len(notes) - 1) + ["summary"]))
     model = mlflow.pyfunc.load_model(
         lupiet.study(write_study(tmp_path, (notes, stays), data={"exclude": {"kind": "summary"}})).model_uri
     )
