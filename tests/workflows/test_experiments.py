@@ -190,3 +190,20 @@ def test_a_request_needs_the_column_that_training_filtered_on_in_any_letter_case
     assert model.predict(with_summaries).equals(model.predict(request(notes[:4], stays)))
     with pytest.raises(DataError, match="no column 'kind'"):
         model.predict(with_summaries.drop(columns="KIND"))
+
+
+def test_lupiet_plus_blends_teachers_of_every_kind_for_a_transformer_student(client, tmp_path, tiny_transformer):
+    notes, stays = cohort()
+    plus = {"teachers": ["linear", "hybrid", "model"], "students": "model", "folds": 2, "stages": []}
+    model = {"type": "transformer", "encoder": str(tiny_transformer)}
+    config = write_study(tmp_path, (notes, stays), model=model, lupiet_plus=plus, training={"epochs": 1})
+
+    outcome = lupiet.train(config, method="lupiet_plus")
+
+    (seed,) = runs(client, "seed")
+    assert seed.data.params["teacher_models"] == "hybrid, linear, transformer"
+    assert outcome.trainings == 2 * 3 + 1  # In each fold three teachers, the linear one serving the hybrid too.
+    answers = served(outcome.model_uri, notes, stays)
+    assert roc_auc_score(answers.label.astype(int), answers.probability) == pytest.approx(
+        outcome.metrics["test/auroc"], abs=1e-3
+    )
