@@ -20,6 +20,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keeps a file's bytes out of test ids, which all workers must agree on: gzip, for one, writes the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def workplace(tmp_path_factory):
     """Makes a folder the working directory, with a real SQLite store and a cache of its own."""
