@@ -11,10 +11,6 @@ CASE_TIME_ROLES = ("start", "prediction_time", "end_time", "outcome_time")
 CASE_ROLES = ("label", "group", "split", "subgroup", *CASE_TIME_ROLES)
 LABEL_PREFIX = "label:"
 """Starts the role of each of several labels."""
-_PATIENT_ID = re.compile(
-    r"(^|_)(mrn|(subject|patient|person|member|pat|pt|nhs|medical_?record)_?(id|key|no|num|number|name|mrn|#))\.?(_|$)"
-    "|^patient$"
-)
 
 
 class Columns(Settings):
@@ -82,10 +78,6 @@ class Columns(Settings):
 def fold(name: str) -> str:
     """The part of a column's name that matters: `Case ID` is `case_id`."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
-def is_patient_id(name: str) -> bool:
-    return bool(_PATIENT_ID.search(fold(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))))
 
 
 def find_column(name: str, header: Collection[str]) -> str | None:

@@ -36,8 +36,8 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         raise DataError(f"{path.name} is cut off, or is not a gzip file. Copy or download it again.") from None
 
 
-def read_delimited(path: Path, find_header: FindHeader) -> tuple[list[str], Iterator[Rows]]:
-    """The header, and the rows below it as text in columns `0`, `1` and so on."""
+def read_delimited(path: Path, find_header: FindHeader) -> tuple[list[str], Callable[[], Iterator[Rows]]]:
+    """The header, and a way to read the rows below it, as text in columns `0`, `1` and so on."""
     with open_text(path) as file:
         lines = list(islice(iter(lambda: file.readline(2**16), ""), HEADER_WITHIN))
     candidates = [
@@ -46,7 +46,7 @@ def read_delimited(path: Path, find_header: FindHeader) -> tuple[list[str], Iter
         for separator in ",;\t|"
     ]
     number, separator, header = candidates[find_header([cells for *_, cells in candidates])]
-    return header, read_ahead(_blocks(path, number + 1, separator, len(header)))
+    return header, lambda: read_ahead(_blocks(path, number + 1, separator, len(header)))
 
 
 def _blocks(path: Path, skip: int, separator: str, width: int) -> Iterator[Rows]:

@@ -5,8 +5,9 @@ from typing import Self
 import polars as pl
 from pydantic import model_validator
 
-from lupiet_mlflow.data.columns import fold, is_patient_id
+from lupiet_mlflow.data.columns import fold
 from lupiet_mlflow.data.flow import Flow
+from lupiet_mlflow.data.patient_ids import is_patient_id
 from lupiet_mlflow.data.rows import Rows
 from lupiet_mlflow.data.tables import Table
 from lupiet_mlflow.settings import OneOrMore, Settings

@@ -9,6 +9,7 @@ import polars as pl
 
 from lupiet_mlflow.data.columns import fold
 from lupiet_mlflow.data.labels import YES_OR_NO, tidy_labels
+from lupiet_mlflow.data.patient_ids import is_patient_id
 from lupiet_mlflow.data.rows import Rows
 from lupiet_mlflow.data.tables import open_table
 from lupiet_mlflow.data.times import Clock, TimeSettings
@@ -100,6 +101,7 @@ def _by_values(documents: Sample, cases: Sample | None, found: dict[str, str]) -
         if role not in found and names:
             guesses[role] = names[0]
 
+    offer("group", [name for table in (listing, documents) for name in free(table) if is_patient_id(name)])
     offer("text", sorted(free(documents), key=documents.words, reverse=True))
     if "order" not in found:
         offer("time", [name for name in free(documents) if documents.times(name) is not None])

@@ -29,7 +29,7 @@ class Table:
     _batches: Callable[[list[str]], Iterable[Rows]]
 
     def batches(self, columns: Iterable[str]) -> Iterator[Rows]:
-        """These columns, without the rows that are empty in all of them. A table is read once."""
+        """These columns, without the rows that are empty in all of them."""
         names = list(dict.fromkeys(columns))
         for name in names:
             if sum(fold(column) == fold(name) for column in self.header) > 1:
@@ -98,12 +98,12 @@ def _find_header(source: str, expected: set[str], candidates: Sequence[Sequence[
     return matches.index(max(matches))
 
 
-def _by_position(source: str, header: list[str], blocks: Iterable[Rows]) -> Table:
+def _by_position(source: str, header: list[str], blocks: Callable[[], Iterable[Rows]]) -> Table:
     header = [name.strip() for name in header]
 
     def named(names: list[str]) -> Iterator[Rows]:
         columns = [pl.nth(header.index(name) + 1).alias(name) for name in names]
-        return (Rows(source, rows.frame.select(ROW, *columns)) for rows in blocks)
+        return (Rows(source, rows.frame.select(ROW, *columns)) for rows in blocks())
 
     return Table(source, header, named)
 
@@ -175,7 +175,7 @@ def _excel(path: Path, find_header: delimited.FindHeader) -> Table:
     except fastexcel.FastExcelError:
         raise DataError(f"{path.name} is damaged, or is not a workbook. Save it again.") from None
     frame = frame[number + 1 :]
-    return _by_position(path.name, header, [Rows.numbered(path.name, frame, number + 2)])
+    return _by_position(path.name, header, lambda: [Rows.numbered(path.name, frame, number + 2)])
 
 
 _FORMATS: dict[str, Callable[[Path, delimited.FindHeader], Table]] = {

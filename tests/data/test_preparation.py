@@ -1,5 +1,6 @@
 import os
 import stat
+import uuid
 from datetime import timedelta
 
 import datasets
@@ -62,6 +63,47 @@ def test_cases_with_no_patient_get_a_warning_unless_the_config_calls_them_indepe
         for columns in ({}, {"group": "case_id"})
     ]
     assert ("each case counts as a patient" in remarks[0][0], remarks[1]) == (True, ())
+
+
+def with_column(name, value):
+    """A cohort with no group, and a column whose value comes from the number of each pair of cases."""
+    notes, stays = cohort(48)
+    return notes, stays.drop("group").with_columns(pl.Series(name, [value(case // 2) for case in range(48)]))
+
+
+@pytest.mark.parametrize("one_table", [False, True])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("NHC", lambda n: 40_172_000 + n),
+        ("who", lambda n: f"P{n}"),
+        ("uuid", lambda n: str(uuid.UUID(int=7919**n % 2**128))),
+        ("KundenNr", lambda n: n),
+        ("Name", lambda n: f"Ann {'abcdefghijklmnopqrstuvwxyz'[n]}ov"),
+    ],
+)
+def test_patients_ids_are_noticed_under_any_name(tmp_path, one_table, name, value):
+    notes, stays = with_column(name, value)
+    if one_table:
+        notes, stays = notes.join(stays, on="case_id"), stays.select("case_id")
+    with pytest.raises(DataError, match=f"'{name}' looks like a patient's id"):
+        prepared_tables(tmp_path, notes, stays)
+    assert prepared_tables(tmp_path, notes, stays, columns={"group": name}).cases["person"].n_unique() == 24
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("age", lambda n: 40 + n),
+        ("ward_id", lambda n: 10_000 + n % 3),
+        ("admitted", lambda n: f"2030-01-{n + 1:02}"),
+        ("day", lambda n: 2030_01_01 + n),
+        ("diagnosis", lambda n: f"{'IJ'[n % 2]}{210 + n}"),
+        ("weight", lambda n: 70.1234 + n),
+    ],
+)
+def test_other_columns_that_repeat_are_not_taken_for_patients(tmp_path, name, value):
+    assert prepared_tables(tmp_path, *with_column(name, value)).cases["person"].n_unique() == 48
 
 
 def test_every_row_is_kept_or_counted(tmp_path):

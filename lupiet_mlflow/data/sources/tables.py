@@ -6,7 +6,8 @@ from typing import ClassVar, Literal
 
 import polars as pl
 
-from lupiet_mlflow.data.columns import CASE_ROLES, DOCUMENT_ROLES, Columns, is_patient_id
+from lupiet_mlflow.data import patient_ids
+from lupiet_mlflow.data.columns import CASE_ROLES, DOCUMENT_ROLES, Columns
 from lupiet_mlflow.data.filters import Filters
 from lupiet_mlflow.data.layout import Layout, LayoutReader
 from lupiet_mlflow.data.rows import ROW, Rows
@@ -50,12 +51,12 @@ class TableSource(Source, TimeSettings, Filters):
 
         listed = None
         if listing:
-            suspects = [] if grouped else _patient_ids(listing, in_listing)
+            suspects = [] if grouped else patient_ids.suspects(listing, in_listing)
             listed = listing.read([*in_listing.values(), *suspects])
             reader.learn_date_order(listed)
-            _check_patients(listed, in_listing["case_id"], suspects)
+            patient_ids.refuse_returning_patients(listed, in_listing["case_id"], suspects)
 
-        suspects = [] if grouped else _patient_ids(notes, in_notes)
+        suspects = [] if grouped else patient_ids.suspects(notes, in_notes)
         documents, described, patients, unmet = [], [], [], []
         for rows in notes.batches([*in_notes.values(), *reader.layout.filters.names, *suspects]):
             reader.learn_date_order(rows)
@@ -65,7 +66,8 @@ class TableSource(Source, TimeSettings, Filters):
             described.append(reader.case_columns(wanted if listing else rows))
             documents.append(spool.add(reader.documents(wanted)))
             patients.append(rows.frame.select(ROW, in_notes["case_id"], *suspects))
-        _check_patients(Rows(notes.source, pl.concat(patients, how="vertical_relaxed")), in_notes["case_id"], suspects)
+        ids = Rows(notes.source, pl.concat(patients, how="vertical_relaxed"))
+        patient_ids.refuse_returning_patients(ids, in_notes["case_id"], suspects)
         if misspelt := set.intersection(*unmet):
             # The notes that it was meant to keep out may give the outcome away.
             column, value = min(misspelt)
@@ -152,19 +154,3 @@ def lead_of(window: Window) -> TimeWindow:
             "Use a length of time, such as 24h: the window then closes at the prediction time."
         )
     return window
-
-
-def _patient_ids(table: Table, found: dict[str, str]) -> list[str]:
-    unused = [column for column in table.header if column not in found.values()]
-    return [column for column in unused if is_patient_id(column)]
-
-
-def _check_patients(rows: Rows, case_id: str, suspects: list[str]) -> None:
-    for column in suspects:
-        pairs = pl.DataFrame({"case": rows.text(case_id), "patient": rows.values(column)})
-        if pairs.drop_nulls().unique()["patient"].is_duplicated().any():
-            raise DataError(
-                f"{rows.source}: column '{column}' looks like a patient's id and repeats across "
-                f"cases, so a patient could land in two splits. Add {{group: {column}}} to "
-                f"data.columns, or {{group: {case_id}}} if the cases are independent."
-            )
