@@ -76,9 +76,10 @@ def assign_splits(cases: pl.DataFrame, settings: SplitSettings, flow: Flow) -> p
     draw = fingerprints(cases["group"].cast(pl.Binary).to_list()) / 2.0**64
     drawn = cases.with_columns(draw=draw)
     hashed = _carve(drawn, pl.col("draw"), shares)
-    if _has_enough(hashed, list(shares)):
+    common = _common_classes(cases["label"])
+    if all(len(hashed.filter(split=side, label=label)) >= ENOUGH_TO_SCORE for side in shares for label in common):
         return hashed.drop("draw")
-    return _carve(drawn, _place_in_stratum(), shares).drop("draw")
+    return _carve(drawn, _place_in_stratum(common), shares).drop("draw")
 
 
 def check_splits(cases: pl.DataFrame, source: str) -> None:
@@ -102,21 +103,22 @@ def _carve(cases: pl.DataFrame, place: pl.Expr, shares: dict[str, float]) -> pl.
     return cases.with_columns(split=split)
 
 
-def _has_enough(cases: pl.DataFrame, sides: list[str]) -> bool:
-    """Whether these sides have enough of the two commonest classes, and of any with 5% of cases."""
-    counts = cases["label"].drop_nulls().value_counts().sort("count", "label", descending=True)
-    common = counts.filter((pl.int_range(pl.len()) < 2) | (pl.col("count") >= pl.sum("count") / 20))
-    return all(
-        len(cases.filter(split=side, label=label)) >= ENOUGH_TO_SCORE for side in sides for label in common["label"]
-    )
+def _common_classes(labels: pl.Series) -> list[str]:
+    """The two commonest, and any with 5% of cases."""
+    counts = labels.drop_nulls().value_counts().sort("count", "label", descending=True)
+    return counts.filter((pl.int_range(pl.len()) < 2) | (pl.col("count") >= pl.sum("count") / 20))["label"].to_list()
 
 
-def _place_in_stratum() -> pl.Expr:
-    """Spreads the groups of each class evenly. A group counts under the rarest of its labels."""
-    label = pl.col("label")
+def _place_in_stratum(common: list[str]) -> pl.Expr:
+    """Spreads the groups of each common class evenly. A group counts under the rarest of its labels.
+
+    The rest keep their draw: spread evenly, a class of under five would never reach the first tenth.
+    """
+    label, draw = pl.col("label"), pl.col("draw")
     rarity = pl.when(label.is_not_null()).then(pl.len().over("label"))
-    stratum = [label.sort_by(rarity, label, nulls_last=True).first().over("group"), pl.col("split")]
-    return (pl.col("draw").rank("dense").over(stratum) - 0.5) / pl.col("draw").n_unique().over(stratum)
+    rarest = label.sort_by(rarity, label, nulls_last=True).first().over("group")
+    even = (draw.rank("dense").over(rarest, "split") - 0.5) / draw.n_unique().over(rarest, "split")
+    return pl.when(rarest.is_in(common)).then(even).otherwise(draw)
 
 
 def _by_time(cases: pl.DataFrame, settings: SplitSettings, flow: Flow) -> pl.DataFrame:
@@ -126,11 +128,13 @@ def _by_time(cases: pl.DataFrame, settings: SplitSettings, flow: Flow) -> pl.Dat
             "under data.columns, and ignore a split column with {split: null}."
         )
     start = pl.col("start")
+    # The latest cases often have no outcome yet, and would fill a test set that cannot score them.
+    labelled = start.filter(pl.col("label").is_not_null()).sort()
 
     def first(day: date | None, later_share: float) -> pl.Expr:
         if not later_share:
             return pl.lit(date.max)
-        return pl.lit(day) if day else start.sort().get((pl.len() * (1 - later_share)).cast(int))
+        return pl.lit(day) if day else labelled.get((labelled.len() * (1 - later_share)).cast(int), null_on_oob=True)
 
     split = (
         pl.when(start >= first(settings.test_from, settings.test))

@@ -71,3 +71,16 @@ def test_cross_validation_tests_each_case_once_a_repeat_and_parts_no_patient(tmp
     for fold in folds:
         sides = [set(people[rows]) for rows in fold.rows.values()]
         assert sum(map(len, sides)) == len(set.union(*sides))
+
+
+def test_many_small_classes_still_give_a_tenth_to_each_side(tmp_path):
+    notes, stays = cohort(600)
+    cases = splits(tmp_path, notes, stays.drop("group").with_columns(label=pl.int_range(pl.len()) % 200))
+    assert all(40 < len(cases.filter(split=side)) < 80 for side in ("validation", "test"))
+
+
+def test_a_split_by_time_shares_out_the_labelled_cases(tmp_path):
+    notes, stays = cohort(150)
+    stays = stays.drop("group").with_columns(pl.when(pl.int_range(pl.len()) < 100).then("label"))
+    labelled = splits(tmp_path, notes, stays, splits={"by": "time"}).drop_nulls("label")
+    assert dict(labelled["split"].value_counts().rows()) == {"train": 80, "validation": 10, "test": 10}
