@@ -5,18 +5,21 @@ import os
 import pickle
 import signal
 import socket
+import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
+from contextlib import contextmanager
 from functools import cache as memoised
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.errors import TrainingError
+from lupiet_mlflow.errors import ConfigError, TrainingError
 
 
 class WorkerDiedError(TrainingError):
@@ -44,14 +47,15 @@ class LocalSlot:
 
     def run(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         processes = self._processes
-        futures = [p.submit(_run_joined, self.ranks, pack(call)) for p, call in zip(processes, calls, strict=False)]
+        joined = partial(_run_joined, self.ranks, cache.code_key())
+        futures = [process.submit(joined, pack(call)) for process, call in zip(processes, calls, strict=False)]
         done, _ = wait(futures, return_when=FIRST_EXCEPTION)
         errors = [error for future in done if (error := future.exception())]
         if not errors:
             return [future.result() for future in futures]
-        if self.ranks > 1:
-            # The other ranks lose their connection, and must not hide the first cause.
-            errors += [error for f in wait(futures, timeout=1).done if (error := f.exception())]
+        if self.ranks > 1 and not any(isinstance(error, BrokenProcessPool | TrainingError) for error in errors):
+            # This may be a rank that lost its connection to the one with the first cause.
+            errors += [error for f in wait(futures, timeout=10).done if (error := f.exception())]
         died = any(isinstance(error, BrokenProcessPool) for error in errors)
         if (died or self.ranks > 1) and self._processes:
             self.close()
@@ -80,9 +84,20 @@ class LocalSlot:
         for rank in range(self.ranks):
             own = dict.fromkeys(["RANK", "LOCAL_RANK"], str(rank)) if self.ranks > 1 else {}
             process = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=shared | own)
-            process.submit(_join, self.ranks)  # Starts it now, so that its imports overlap our work.
+            with _own_code_first():
+                process.submit(_join, self.ranks, cache.code_key())  # Its imports now overlap our work.
             processes.append(process)
         return processes
+
+
+@contextmanager
+def _own_code_first() -> Iterator[None]:
+    """A worker inherits `sys.path`, at whose head MLflow puts the code of any model that it has loaded."""
+    sys.path.insert(0, own := str(cache.PACKAGE.parent))
+    try:
+        yield
+    finally:
+        sys.path.remove(own)
 
 
 def worker_environment(threads: int) -> dict[str, str]:
@@ -121,17 +136,19 @@ def _serve(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _run_joined(ranks: int, packed: bytes) -> Any:
-    _join(ranks)
+def _run_joined(ranks: int, code: str, packed: bytes) -> Any:
+    _join(ranks, code)
     return run_packed(packed)
 
 
 @memoised
-def _join(ranks: int) -> None:
+def _join(ranks: int, code: str) -> None:
     """Outside the worker's set-up, where an error would look like its death."""
     from accelerate import Accelerator
 
     import lupiet_mlflow.training.fitting  # noqa: F401
 
+    if cache.code_key() != code:
+        raise ConfigError("lupiet-mlflow has been changed since this Python process imported it. Start it again.")
     if (started := Accelerator(mixed_precision="no").num_processes) != ranks:
         raise TrainingError(f"Accelerate joined {started} processes, and {ranks} were started.")

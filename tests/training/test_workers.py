@@ -1,11 +1,14 @@
 import os
 import signal
+import time
+from contextlib import closing
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
+from lupiet_mlflow import cache
 from lupiet_mlflow.errors import ConfigError, TrainingError
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.lessons import Distillation
@@ -39,6 +42,14 @@ def test_results_do_not_depend_on_the_workers(tmp_path, monkeypatch):
     assert outcome(Resources(workers=2, threads=1).executor(small=False, several=True)) == alone
 
 
+def test_workers_run_this_code_when_a_loaded_models_copy_is_first_on_the_path(tmp_path, monkeypatch):
+    (tmp_path / "lupiet_mlflow").mkdir()
+    (tmp_path / "lupiet_mlflow/__init__.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    with closing(LocalSlot(ranks=1, threads=1, gpus=[])) as slot:
+        assert slot.run([cache.code_key]) == [cache.code_key()]
+
+
 def test_a_two_node_ray_cluster_gives_the_same_results(tmp_path, monkeypatch):
     ray = pytest.importorskip("ray")
     from ray.cluster_utils import Cluster
@@ -60,6 +71,7 @@ def test_a_two_node_ray_cluster_gives_the_same_results(tmp_path, monkeypatch):
 def node_id(_):
     import ray
 
+    time.sleep(1)  # Keeps one node busy, so that the other has to work too.
     return ray.get_runtime_context().get_node_id()
 
 
