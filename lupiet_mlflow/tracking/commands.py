@@ -5,7 +5,7 @@ import os
 import platform
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import metadata
 
 from filelock import Timeout
@@ -16,6 +16,9 @@ from mlflow.utils.git_utils import get_git_commit
 from lupiet_mlflow import __version__, cache, terminal
 from lupiet_mlflow.tracking.runs import Run, create_run
 from lupiet_mlflow.tracking.store import every_page, experiment_named, open_store, store_errors, store_uri
+
+_USING = ("predict", "evaluate", "promote")
+"""These only use finished models, so they never wait for a training."""
 
 
 @contextmanager
@@ -32,8 +35,8 @@ def command_run(command: str, name: str) -> Iterator[Run]:
             experiment_id = os.environ.get("MLFLOW_EXPERIMENT_ID") or experiment_named(
                 client, os.environ.get("MLFLOW_EXPERIMENT_NAME") or name
             )
-        with _alone(name):
-            earlier = _earlier_runs(client, experiment_id, tags)
+        with _turn(command, name):
+            earlier = {} if command in _USING else _earlier_runs(client, experiment_id, tags)
             tags["lupiet.kind"] = command
             if run_id:
                 client.update_run(run_id, name=run_name)
@@ -47,10 +50,16 @@ def command_run(command: str, name: str) -> Iterator[Run]:
                 yield run
 
 
+def _turn(command: str, name: str) -> AbstractContextManager[None]:
+    """Commands that train under one name share runs and registered models, and promotions share a champion."""
+    if command == "promote":
+        return _alone(name, command)
+    return nullcontext() if command in _USING else _alone(name)
+
+
 @contextmanager
-def _alone(name: str) -> Iterator[None]:
-    """Commands under one name share runs and registered models, so they take turns."""
-    lock = cache.lock(cache.folder("commands") / cache.key(store_uri(), name))
+def _alone(name: str, *among: str) -> Iterator[None]:
+    lock = cache.lock(cache.folder("commands") / cache.key(store_uri(), name, *among))
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -69,7 +78,10 @@ def _earlier_runs(client: MlflowClient, experiment_id: str, tags: dict[str, str]
     for run in reversed(list(every_page(client.search_runs, [experiment_id], query))):
         if run.info.status == "RUNNING":
             # We hold this cache's lock, so its open runs are dead. Another's may well be alive.
-            if run.data.tags.get("lupiet.cache") != tags["lupiet.cache"]:
+            if (
+                run.data.tags.get("lupiet.cache") != tags["lupiet.cache"]
+                or run.data.tags.get("lupiet.command") in _USING
+            ):
                 continue
             client.set_terminated(run.info.run_id, "KILLED")
         if key := run.data.tags.get("lupiet.key"):
