@@ -63,6 +63,8 @@ class _Network(Network):
 
     def forward(self, batch: Batch) -> Tensor:
         vectors = self.dropout((batch.tensor(batch.values) - self.mean) / self.spread)
-        cases = list(vectors.split(batch.lengths.tolist()))
-        _, (last, _) = self.lstm(pack_sequence(cases, enforce_sorted=False))
-        return self.output(self.dropout(last[-1]))
+        cases = vectors.split(batch.lengths.tolist())
+        # PyTorch would sort them too, and then wait for the order to reach the device.
+        order = np.argsort(-batch.lengths, kind="stable")
+        _, (last, _) = self.lstm(pack_sequence([cases[case] for case in order]))
+        return self.output(self.dropout(last[-1, batch.tensor(np.argsort(order))]))

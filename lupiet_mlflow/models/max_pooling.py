@@ -21,12 +21,12 @@ BLOCKS_AT_ONCE = {"cpu": 128}
 
 def convolve_and_pool(embedded: Tensor, weight: Tensor, lookup: Lookup) -> Tensor:
     """[cases, filters], from the distinct words' embeddings and a [filters, in, size] kernel."""
-    return _ConvolveAndPool.apply(embedded, weight, lookup)
+    return _ConvolveAndPool.apply(embedded, weight, lookup, torch.is_grad_enabled())
 
 
 class _ConvolveAndPool(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, embedded: Tensor, weight: Tensor, lookup: Lookup) -> Tensor:
+    def forward(ctx: Any, embedded: Tensor, weight: Tensor, lookup: Lookup, training: bool) -> Tensor:
         batch, size = lookup.batch, weight.shape[2]
         # A case's last block is filled up with its last position, which changes no maximum.
         blocks = -(-batch.lengths // BLOCK)
@@ -38,7 +38,6 @@ class _ConvolveAndPool(torch.autograd.Function):
         cases = batch.tensor(np.repeat(np.arange(len(blocks)), blocks))
 
         parts = weight.split(FILTERS_AT_ONCE.get(batch.device.type, len(weight)))
-        training = any(ctx.needs_input_grad)
         found = [_best(lookup.table(embedded, part), rows, cases, len(blocks), training) for part in parts]
         if training:
             ctx.save_for_backward(embedded, weight, torch.cat([won for _, won in found], dim=1) // size)
@@ -60,7 +59,7 @@ class _ConvolveAndPool(torch.autograd.Function):
         by_word = functional.embedding_bag(
             order % len(taps), taps, starts, mode="sum", per_sample_weights=scale.flatten()[order]
         )
-        return by_word[:-1], by_tap.view(filters, size, width).permute(0, 2, 1), None
+        return by_word[:-1], by_tap.view(filters, size, width).permute(0, 2, 1), None, None
 
 
 def _best(table: Tensor, rows: Tensor, cases: Tensor, count: int, training: bool) -> tuple[Tensor, Any]:

@@ -71,7 +71,7 @@ class _Network(Network):
             owners, alike = zip(*(piece for piece in pieces if len(piece[1]).bit_length() == size), strict=True)
             lengths = np.array([len(ids) for ids in alike])
             mask = batch.tensor(np.arange(lengths.max()) < lengths[:, None])
-            ids = pad_sequence(list(alike), batch_first=True).to(batch.device)
+            ids = batch.tensor(pad_sequence(list(alike), batch_first=True).numpy())
             states = self.encoder(input_ids=ids, attention_mask=mask.long()).last_hidden_state
             sums = sums.index_add(0, batch.tensor(np.array(owners)), (states.float() * mask[..., None]).sum(1))
             np.add.at(counts[:, 0], list(owners), lengths)

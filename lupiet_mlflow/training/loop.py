@@ -64,15 +64,18 @@ class Loop:
     seed: int
 
     def __post_init__(self) -> None:
-        from accelerate import Accelerator, PartialState
+        from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
 
         # An Accelerator's precision is the whole process's, which a caller may have set, or may want to.
         self.state = PartialState()
         self.network.to(self.state.device)
         self._reduced = {"float32": False, "bfloat16": True, "auto": has_bfloat16()}[self.settings.precision]
         self.optimizer = _optimizer(self.network, self.settings)
-        several = self.state.num_processes > 1
-        self._prepared = Accelerator(mixed_precision="no").prepare_model(self.network) if several else self.network
+        self._prepared: torch.nn.Module = self.network
+        if self.state.num_processes > 1:
+            # Batch norm keeps its own statistics in step, and no other buffer changes.
+            options = DistributedDataParallelKwargs(broadcast_buffers=False)
+            self._prepared = Accelerator(mixed_precision="no", kwargs_handlers=[options]).prepare_model(self.network)
 
     def epoch(self, number: int, on_progress: Callable[[float], None]) -> float:
         """One pass over every example. Returns their mean loss."""

@@ -53,7 +53,9 @@ def test_a_score_does_not_depend_on_the_rest_of_the_batch():
 
 def test_a_batch_of_one_token_trains():
     ours, _ = pair()
-    assert ours(Batch.of(sequences_of([[3]]))).isfinite().all()
+    ours(Batch.of(sequences_of([[3]]))).sum().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in ours.parameters())
+    assert ours.embedding.weight.grad[3].any()
 
 
 def test_a_word_never_met_in_training_reads_as_unknown():
