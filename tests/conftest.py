@@ -4,6 +4,11 @@ import os
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Keeps the test cluster on loopback, on every system.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+# The tests compare results on a CPU, and read the terminal as plain text.
+os.environ.update(CUDA_VISIBLE_DEVICES="", COLUMNS="120")
+os.environ.pop("FORCE_COLOR", None)
+os.environ.pop("PY_COLORS", None)
+os.environ.pop("GITHUB_ACTIONS", None)
 
 import shutil
 from contextlib import contextmanager
