@@ -18,7 +18,7 @@ def drawn(plan, draw, labelled):
     task = plan.task
     shuffled = np.random.default_rng([1, draw]).permutation(task.rows["train"])
     rows = {"train": np.sort(shuffled[:labelled]), "unlabelled": np.sort(shuffled[labelled:][:UNLABELLED])}
-    task = replace(task, key=f"{task.key} {draw} {labelled}", rows=dict(task.rows) | rows)
+    task = replace(task, rows=dict(task.rows) | rows)
     return replace(plan, task=task, plus=PlusSettings().suited_to(labelled / task.outputs))
 
 

@@ -64,7 +64,7 @@ def with_true_labels(plan):
     """As if someone had labelled the unlabelled cases, which the teachers do for nothing."""
     task = plan.task
     rows = {"train": np.union1d(task.rows["train"], task.rows["unlabelled"]), "unlabelled": task.rows["train"][:0]}
-    return replace(plan, task=replace(task, key=f"{task.key} labelled", rows=dict(task.rows) | rows))
+    return replace(plan, task=replace(task, rows=dict(task.rows) | rows))
 
 
 class InSample(CrossFitted):
@@ -76,10 +76,7 @@ class InSample(CrossFitted):
 
 
 def training_seconds(jobs):
-    def with_needs(job):
-        return {job.key: job} | {key: one for needed in job.needs for key, one in with_needs(needed).items()}
-
-    every = {key: one for job in jobs for key, one in with_needs(job).items()}
+    every = {one.key: one for job in jobs for one in job.lineage}
     return sum(epoch.seconds for job in every.values() for epoch in Result(job).history())
 
 

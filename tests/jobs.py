@@ -22,7 +22,7 @@ def task(cases=131, classes=2):
     }
     inputs = Inputs("words", WORDS, windows)
     return Task(
-        key=f"{cases} {classes}",
+        data=f"{cases} {classes}",
         inputs={"words": inputs, "bag": inputs},
         labels=labels,
         outputs=classes,

@@ -36,6 +36,14 @@ class Filters(Settings):
     def names(self) -> list[str]:
         return [*self.include, *self.exclude]
 
+    @property
+    def meaning(self) -> list[set[tuple[str, str]]]:
+        """Equal for filters that differ only in spelling and order."""
+        return [
+            {(fold(column), value.strip().lower()) for column, values in filters.items() for value in values}
+            for filters in (self.include, self.exclude)
+        ]
+
     def spelt_as(self, table: Table) -> "Filters":
         """The same filters under the table's own spelling of each column."""
         return Filters(

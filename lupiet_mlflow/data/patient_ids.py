@@ -1,4 +1,4 @@
-"""Finding a column of patients' ids that the config does not name as the `group`.
+"""Noticing a column of patients' ids that the config does not name as the `group`.
 
 Left unnoticed, it would let a patient into two splits, and a returning patient's name into a vocabulary.
 """
@@ -55,6 +55,15 @@ def refuse_returning_patients(rows: Rows, case_id: str, columns: list[str]) -> N
                 f"{rows.source}: column '{column}' looks like a patient's id and repeats across "
                 f"cases, so a patient could land in two splits. Add {{group: {column}}} to "
                 f"data.columns, or {{group: {case_id}}} if the cases are independent."
+            )
+
+
+def refuse_as_label(found: dict[str, str], source: str) -> None:
+    for role, column in found.items():
+        if role.startswith("label") and (column == found.get("group") or is_patient_id(column)):
+            raise DataError(
+                f"{source}: column '{column}' names patients, and cannot be a label, since classes are logged. "
+                "Name the outcome's column."
             )
 
 

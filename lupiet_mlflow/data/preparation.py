@@ -22,7 +22,7 @@ _TARGETS = pl.col(f"^(codes|{LABEL_PREFIX}.*)$")
 
 def prepare_data(source: Source, windows: Sequence[Window], *, for_training: bool = True) -> PreparedData:
     """The cohort for these early windows. Teachers' windows play no part in it."""
-    windows = sorted(windows, key=lambda window: window.size)
+    first, windows = windows[0], sorted(windows, key=lambda window: window.size)
 
     def build(folder: Path) -> None:
         with tempfile.TemporaryFile(dir=folder, buffering=512) as file:
@@ -45,6 +45,11 @@ def prepare_data(source: Source, windows: Sequence[Window], *, for_training: boo
     bounds = str(windows[0]), str(windows[-1])
     key = cache.key(source.content_key(), bounds, cache.code_key("data"))
     data = PreparedData(cache.entry("prepared", key, build))
+    if for_training and (lead := data.manifest.layout.lead) and lead != first:
+        raise DataError(
+            f"window: the cases have prediction times, at which {lead} closes, so {first} closes before them. "
+            f"If that is meant, list {lead} first: the first window's model takes the study's name."
+        )
     if for_training and not isinstance(windows[0], WholeTimeline):
         splits.check_splits(data.cases, data.manifest.cases_source)
     return data

@@ -38,11 +38,12 @@ class Arm:
         """The same arm on a share of the training cases, with its teachers held to that share."""
         if fraction == 1:
             return self
+        job = self.job.throughout(fraction=fraction)
         return replace(
             self,
             name=f"{self.name}-{100 * fraction:g}pct".replace(".", "_"),
-            about=f"{self.about} It has {100 * fraction:g}% of the training cases.",
-            job=self.job.throughout(fraction=fraction),
+            about=f"{self.about} It has {len(job.rows):,} of the {len(self.job.rows):,} training cases.",
+            job=job,
             control=None,
             teachers=tuple(teacher.on_share(fraction) for teacher in self.teachers),
         )

@@ -50,6 +50,9 @@ def fetch_model(client: MlflowClient, uri: str) -> FetchedModel:
                 client.get_model_version_by_alias(name, alias) if alias else client.get_model_version(name, number)
             )
             uri = f"models:/{name}/{version.version}"
+        elif re.fullmatch(r"models:/[^/]+/.*", uri):
+            # What a stage such as Production means changes, so a copy could not be kept under its name.
+            raise ModelError(f"{uri} names no version or alias. {_advice(client, uri)}")
         if is_model_uri(uri):
             key = cache.key(store_uri(), version.source if version else uri)
             folder = cache.entry("models", key, lambda folder: _download(uri, folder))

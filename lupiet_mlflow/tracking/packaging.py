@@ -49,7 +49,7 @@ def _signature(spec: Spec) -> ModelSignature:
     """Every column is optional here and checked in `predict`, whose messages never quote a row."""
     layout = spec.layout
     texts = [layout.columns["case_id"], layout.columns["text"]]
-    names = [*layout.columns.values(), *layout.filters.names, AS_OF]
+    names = [*layout.columns.values(), *layout.filters.names, AS_OF, "As_of", "As of"]
     # MLflow drops any column that is not spelt as in the signature.
     spellings = {spelt: name for name in names for spelt in (name, name.lower(), name.upper(), name.title())}
     # An id left untyped would merge 007 with 7 in a CSV request.

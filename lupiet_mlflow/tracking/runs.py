@@ -24,6 +24,7 @@ from lupiet_mlflow.training.result import Epoch
 PARENT = "mlflow.parentRunId"
 DESCRIPTION = "mlflow.note.content"
 FLUSH_SECONDS = 5
+_ERROR = "lupiet.error"
 _LONGEST_VALUE = 5000
 _KEYED_BY_USER = ("include", "exclude", "dates", "model_space", "distillation_space")
 """Their keys, such as a column's name, need not be legal in MLflow."""
@@ -129,6 +130,8 @@ class Run:
             run = replace(self, id=found.info.run_id, reused=finished)
             if not finished:
                 self.client.update_run(run.id, status="RUNNING")
+                if _ERROR in found.data.tags:
+                    self.client.delete_tag(run.id, _ERROR)
             # A study keeps its runs when a lesser command needs them too.
             if not finished or found.data.tags.get("lupiet.command") != "study" or own["lupiet.command"] == "study":
                 run.log(tags=own)
@@ -149,7 +152,7 @@ class Run:
         except BaseException as error:
             with suppress(Exception):  # The store itself may be what failed.
                 message = str(error) if isinstance(error, LupietError) else type(error).__name__
-                self.log(tags={"lupiet.error": message})
+                self.log(tags={_ERROR: message})
                 self.client.set_terminated(self.id, "FAILED" if isinstance(error, Exception) else "KILLED")
             raise
         self.client.set_terminated(self.id)

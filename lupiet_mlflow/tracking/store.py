@@ -54,8 +54,10 @@ def _create_whole(path: Path) -> None:
         draft = Path(folder) / "mlflow.db"
         MlflowClient(f"{_SQLITE}{draft}", f"{_SQLITE}{draft}").search_registered_models(max_results=1)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(draft)) as source, closing(sqlite3.connect(path)) as target:
+        whole = path.with_name(f".{path.name}.partial")
+        with closing(sqlite3.connect(draft)) as source, closing(sqlite3.connect(whole)) as target:
             source.backup(target)
+        whole.replace(path)
 
 
 @contextmanager

@@ -32,9 +32,11 @@ class CrossFitted(Lesson):
     unlabelled: bool = True
     """Also trains on the cases that have no label, as the teachers label them."""
 
+    def rows(self, job: Job) -> np.ndarray:
+        return np.r_[job.rows, job.task.rows["unlabelled"]] if self.unlabelled else job.rows
+
     def examples(self, job: Job, teachers: Sequence[Result]) -> Examples:
-        task, labelled = job.task, len(job.rows)
-        rows = np.r_[job.rows, task.rows["unlabelled"][: None if self.unlabelled else 0]]
+        task, labelled, rows = job.task, len(job.rows), self.rows(job)
         families = defaultdict(list)
         for teacher in teachers:
             families[teacher.job.window, teacher.job.model].append(teacher)

@@ -38,7 +38,7 @@ class Job:
     def key(self) -> str:
         return cache.key(
             cache.code_key(*_CODE),
-            (self.task.key, self.task.metric, self.task.min_people, self.inputs.key, self.fraction, self.left_out),
+            (self.task.key, self.inputs.key, self.fraction, self.left_out),
             (self.model, self.training, self.window, self.also_windows, self.seed),
             (type(self.lesson).__name__, self.lesson),
             [teacher.key for teacher in self.teachers],
@@ -48,6 +48,11 @@ class Job:
     @property
     def needs(self) -> tuple["Job", ...]:
         return *self.teachers, *filter(None, (self.start_from, self.first_part))
+
+    @property
+    def lineage(self) -> tuple["Job", ...]:
+        """This job, and all that it builds on."""
+        return self, *(earlier for needed in self.needs for earlier in needed.lineage)
 
     @cached_property
     def first_part(self) -> "Job | None":

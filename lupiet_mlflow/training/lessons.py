@@ -35,6 +35,10 @@ class Lesson(Settings):
 
     search_space: ClassVar[dict[str, Any]] = {}
 
+    def rows(self, job: "Job") -> np.ndarray:
+        """The cases that it trains on, the labelled ones first."""
+        return job.rows
+
     def examples(self, job: "Job", teachers: Sequence["Result"]) -> Examples:
         return Examples(job.rows, (job.task.labels[job.rows],))
 

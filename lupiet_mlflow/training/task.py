@@ -1,12 +1,15 @@
 """What a model learns from, as plain arrays."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from scipy.special import expit, softmax
 
+from lupiet_mlflow import cache
 from lupiet_mlflow.evaluation.metrics import Metric, choose_threshold, code_scores, score
 from lupiet_mlflow.text.sequences import Sequences
 
@@ -27,8 +30,8 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Task:
-    key: str
-    """Stands for the labels, the people and the split."""
+    data: str
+    """Stands for the cases' text, and for what the labels mean."""
     inputs: Mapping[str, Inputs]
     """By what an architecture `reads`."""
     labels: np.ndarray
@@ -43,6 +46,12 @@ class Task:
     metric: Metric
     min_people: int = 3
     """How many people's cases must share a pair of words for a model to keep it."""
+
+    @cached_property
+    def key(self) -> str:
+        arrays = {"labels": self.labels, "people": self.people, **self.rows}
+        digests = {name: hashlib.sha256(array.tobytes()).hexdigest() for name, array in arrays.items()}
+        return cache.key(self.data, digests, self.outputs, self.metric, self.min_people)
 
     def share(self, fraction: float) -> np.ndarray:
         """A share of the training rows that has every class, and holds every smaller share."""

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from lupiet_mlflow.settings import Settings
+from lupiet_mlflow.text.vocabulary import VocabularySettings
 from lupiet_mlflow.tuning.space import Dimension, Space, Target
 
 
@@ -32,3 +33,7 @@ class SearchSettings(Settings):
     def space(self, target: Target, **sections: Settings) -> Space:
         given = self.model_space if target == "model" else self.distillation_space
         return Space.of(target, sections, given)
+
+    def check_model_space(self, model: Settings, training: Settings, vocabulary: VocabularySettings) -> None:
+        if "embedding_dim" in self.space("model", model=model, training=training).dimensions and vocabulary.vectors:
+            raise ValueError("search.model_space: vocabulary.vectors fixes embedding_dim. Remove one.")

@@ -17,7 +17,7 @@ from lupiet_mlflow.settings import OneOrMore, Settings
 from lupiet_mlflow.tracking.fetching import fetch_model, registered_name
 from lupiet_mlflow.workflows.configs.files import Config, Overrides, read_config
 from lupiet_mlflow.workflows.steps.command import Outcome, tracked
-from lupiet_mlflow.workflows.steps.scoring import evidence_on, warn_of_short_cases
+from lupiet_mlflow.workflows.steps.scoring import evidence_on, refuse_unguarded, warn_of_short_cases
 
 
 class _Timelines(Settings):
@@ -59,6 +59,7 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
             )
         with terminal.progress("Reading the data"):
             data = prepare_data(settings.data, windows, for_training=False)
+        refuse_unguarded(fetched, settings.data, data)
         run.log_dataset(raw.source, data.manifest.digest, {}, {"num_rows": len(data.cases)})
         for remark in data.manifest.remarks:
             terminal.warn(remark)

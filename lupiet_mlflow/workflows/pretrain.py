@@ -27,7 +27,7 @@ from lupiet_mlflow.workflows.steps.charts import prepare_charts
 from lupiet_mlflow.workflows.steps.coded_corpus import CodedCorpus
 from lupiet_mlflow.workflows.steps.command import Outcome, command, log_config
 from lupiet_mlflow.workflows.steps.reports import log_report
-from lupiet_mlflow.workflows.steps.schedule import watch
+from lupiet_mlflow.workflows.steps.watching import watch
 
 
 def pretrain(config: Config, set: Overrides = ()) -> Outcome:

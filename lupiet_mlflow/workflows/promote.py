@@ -4,25 +4,16 @@ import getpass
 from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
-
-from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.data.preparation import prepare_data
-from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow import terminal
 from lupiet_mlflow.errors import ConfigError, ModelError
-from lupiet_mlflow.evaluation.evidence import CodeEvidence, Evidence, LabelEvidence
-from lupiet_mlflow.inference.fingerprints import known_people
-from lupiet_mlflow.reporting.tables import TextTable
-from lupiet_mlflow.tracking.fetching import FetchedModel, fetch_model
+from lupiet_mlflow.tracking.fetching import fetch_model
 from lupiet_mlflow.tracking.registry import RegisteredModel
-from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.workflows.configs.files import Config, Overrides, read_config
 from lupiet_mlflow.workflows.configs.phenotype import PhenotypeConfig
 from lupiet_mlflow.workflows.configs.pretrain import PretrainConfig
 from lupiet_mlflow.workflows.configs.study import DEMO, StudyConfig
 from lupiet_mlflow.workflows.steps.command import Outcome, name_in, tracked
-from lupiet_mlflow.workflows.steps.scoring import evidence_on, warn_of_short_cases
+from lupiet_mlflow.workflows.steps.gating import pass_the_gate
 
 _CONFIGS: dict[str, Any] = {"early": StudyConfig, "encoder": PretrainConfig, "phenotype": PhenotypeConfig}
 _PREVIOUS = "lupiet.previous_champion"
@@ -73,7 +64,7 @@ def promote(
                     f"Refused: {challenger.uri} is a teacher, which reads later text. Promote an early model."
                 )
             champion = fetch_model(run.client, registered.uri(reigning.version)) if reigning else None
-            passed = _pass_the_gate(run, raw.checked(_CONFIGS[kind]), challenger, champion)
+            passed = pass_the_gate(run, raw.checked(_CONFIGS[kind]), challenger, champion)
             decision |= {
                 "lupiet.promotion_reason": reason or passed,
                 _PREVIOUS: str(reigning.version) if reigning else "",
@@ -84,79 +75,3 @@ def promote(
             run.log(tags=decision | {"lupiet.champion": chosen})
         terminal.say(f"Version {chosen} of {registered.name} {'would become' if dry_run else 'is now'} the champion.")
         return Outcome(run_id=run.id, model_uri=registered.uri(chosen), promoted=not dry_run)
-
-
-def _pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: FetchedModel | None) -> str:
-    """Raises if any check fails, and else says what was found."""
-    windows, models = getattr(settings, "window", [WholeTimeline()]), [challenger, *filter(None, [champion])]
-    # A further early window has a registered name of its own, which ends in the window.
-    window = next((w for w in windows[1:] if settings.name.endswith(f"-{w.slug}")), windows[0])
-    for model in models:
-        run.log_source_model(model.uri, model.version)
-        spec = model.predictor.spec
-        if (spec.kind, spec.window) != (challenger.predictor.spec.kind, window):
-            raise ModelError(
-                f"Refused: {model.uri} is a model of kind '{spec.kind}' on window {spec.window}, and the config's "
-                f"window is {window}. Callers of a champion rely on both, so register this under another name."
-            )
-    data = prepare_data(settings.data, windows, for_training=False)
-    run.log_dataset(settings.name, data.manifest.digest, {}, {"num_rows": len(data.cases)})
-    found = _comparable(_evidence(run, models, data))
-    metric = settings.metric or ("macro_f1" if len(getattr(found[0], "classes", ())) > 2 else "auroc")
-    if lacking := {settings.promotion.metric, *settings.promotion.floors} - {None, *found[0].metrics}:
-        raise ConfigError(f"promotion: this kind of model has no {min(lacking)}. Use {', '.join(found[0].metrics)}.")
-
-    test_set = cache.key(data.cases["content"].gather(found[0].rows).to_list())
-    marks = {"lupiet.test_digest": test_set, "lupiet.gated": settings.name}
-    run.log(tags=marks)
-    uses, attempts = (run.count_tagged(*mark) for mark in marks.items())
-    scores = {
-        f"{role}/{name}": evidence.measure(name, np.ones(len(evidence.rows), bool))
-        for role, evidence in zip(("challenger", "champion"), found, strict=False)
-        for name in evidence.metrics
-    }
-    run.log(metrics=scores | {"cases/scored": len(found[0].rows), "test_set_uses": uses, "attempts": attempts})
-
-    checks = settings.promotion.check(found[0], found[1] if champion else None, metric)
-    TextTable(
-        f"{challenger.uri} on {len(found[0].rows):,} held-out cases" + " (synthetic data)" * data.manifest.synthetic,
-        ["check", "result", "found"],
-        [[check.name, "passed" if check.passed else "FAILED", check.found] for check in checks],
-        labels=3,
-        note=f"This is use {uses} of exactly these cases in a promotion, and attempt {attempts} for {settings.name}. "
-        "Each use makes a case a weaker test.",
-    ).show()
-    if failed := [f"{check.name} ({check.found})" for check in checks if not check.passed]:
-        raise ModelError(
-            f"Refused: {challenger.uri} failed the check '{'; and '.join(failed)}'. Nothing has changed. "
-            "It takes a better model, or more test patients to narrow an interval."
-        )
-    return "Passed: " + "; ".join(f"{check.name} ({check.found})" for check in checks)
-
-
-def _evidence(run: Run, models: list[FetchedModel], data: PreparedData) -> list[Evidence]:
-    test = (data.cases["part"] == "test").to_numpy()
-    known = np.any([known_people(model.predictor.folder, data) for model in models], axis=0)
-    if any(m.version and m.version.tags.get("lupiet.data_digest") != data.manifest.digest for m in models):
-        warn_of_short_cases(data, test)
-    run.log(metrics={"cases/known": int(np.sum(test & known))})
-    if (test & ~known).any() or (kind := models[0].predictor.spec.kind) == "early":
-        return [evidence_on(model.predictor, data, test & ~known) for model in models]
-    # A model that was refitted on all its cases keeps the answers that it gave while they were held out.
-    saved = [(CodeEvidence if kind == "encoder" else LabelEvidence).load(m.predictor.folder) for m in models]
-    if any(digest != data.manifest.digest or not np.array_equal(e.rows, saved[0][0].rows) for e, digest in saved):
-        raise ModelError(
-            "Refused: the config has no test case that both models have not seen, and they were not both "
-            "validated on its cases. Give the data a test split of new patients."
-        )
-    return [evidence for evidence, _ in saved]
-
-
-def _comparable(found: list[Evidence]) -> list[Evidence]:
-    """Encoders are compared on the codes that they share. Other models must predict the same."""
-    encoders = [evidence for evidence in found if isinstance(evidence, CodeEvidence)]
-    if encoders and (shared := [code for code in encoders[0].codes if code in encoders[-1].codes]):
-        return [evidence.on_codes(shared) for evidence in encoders]
-    if found[0].subject != found[-1].subject:
-        raise ModelError("Refused: the challenger has other classes than the champion. Register it under another name.")
-    return found

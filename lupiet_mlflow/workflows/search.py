@@ -26,7 +26,7 @@ def search(
 ) -> Outcome:
     """Run one search: `distillation` (tau and alpha of `method`) or `model` (the baseline's).
 
-    A later study with the same config reuses every trial.
+    A later study with the same config reuses every trial, unless it first tunes the architecture.
     """
     with command("search", StudyConfig, config or DEMO, set) as (settings, run):
         if target not in ("model", "distillation"):
@@ -49,7 +49,9 @@ def search(
             record = searches.log_trials(run, found, name, arm_tags(arm), executor)
         run.log(tags=arm_tags(arm))
         searches.log_summary(run, found, record)
-        terminal.say(f"{searches.describe(record)}\nA study of this config reuses the trials.")
+        retuned = kind == "distillation" and settings.search.model_trials
+        reuse = "A study of this config reuses the trials" + " if search.model_trials is 0" * bool(retuned)
+        terminal.say(f"{searches.describe(record)}\n{reuse}.")
         terminal.say(how_to_open(run, "search"))
         return Outcome(
             run_id=run.id,

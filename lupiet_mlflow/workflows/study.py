@@ -77,6 +77,7 @@ def _protocols(run: Run, settings: StudyConfig, tokens: Tokens, executor: Execut
         return Protocol(Material.build(run, settings, tokens, partition, settings.windows, executor), seeds)
 
     main = on(own_partition(tokens.data), settings, settings.seeds)
+    main.check_model_is_used()
     if not (folds := settings.cross_validation):
         return [main]
     if len(classes := main.material.classes) == 2:  # In a fold, the other class may be the rarer.

@@ -141,6 +141,12 @@ def test_every_row_is_kept_or_counted(tmp_path):
             {"exclude": {"kind": "Summaries"}},
             "no row has 'Summ",
         ),
+        (lambda n, s: (n, s), {"columns": {"label": "group", "group": "group"}}, "names patients"),
+        (
+            lambda n, s: (n, s.select(pl.exclude("start"), prediction_time=pl.col("start") + timedelta(days=1))),
+            {"window": ["12h", "24h"]},
+            "12h closes before them.*list 24h first",
+        ),
         (lambda n, s: (n, s.rename({"label": "lable"})), {}, "no column 'label'. Did you mean 'lable'"),
         (lambda n, s: (n, s), {"columns": {"time": "charted"}}, "notes.csv has no column 'charted'"),
         (lambda n, s: (n.with_columns(pl.col("case_id") + "x"), s), {}, "matches no case in stays.csv, in any row"),

@@ -34,7 +34,7 @@ def test_folds_keep_patients_together_and_hold_each_case_out_once():
 def test_a_patients_own_labels_never_reach_their_soft_labels():
     original = task()
     own = original.people == original.people[60]
-    flipped = replace(original, key="flipped", labels=np.where(own, 1 - original.labels, original.labels))
+    flipped = replace(original, labels=np.where(own, 1 - original.labels, original.labels))
 
     (rows, before), (_, after) = (soft_labels(t, alpha=1, tau=1) for t in (original, flipped))
 
@@ -45,7 +45,7 @@ def test_a_patients_own_labels_never_reach_their_soft_labels():
 def test_unlabelled_cases_take_the_teachers_word_and_labelled_ones_a_mix():
     whole = task(classes=3)
     rows = dict(whole.rows) | {"train": whole.rows["train"][:60], "unlabelled": whole.rows["train"][60:]}
-    partly = replace(whole, key="partly", rows=rows, labels=np.where(np.arange(131) < 108, whole.labels, -1))
+    partly = replace(whole, rows=rows, labels=np.where(np.arange(131) < 108, whole.labels, -1))
 
     (chosen, pure), (_, mixed) = (soft_labels(partly, alpha=alpha, tau=1) for alpha in (1, 0.6))
 

@@ -97,4 +97,7 @@ def test_each_entry_point_parses_as_its_subcommand_and_calls_its_function(name, 
     assert (python, flag, module) == ("python", "-m", f"entrypoints.{name}")
     assert f'forward("{name}")' in (ROOT / f"entrypoints/{name}.py").read_text()
     assert set(entry["parameters"]) == set(signature.parameters)
-    assert calls[0].get("dry_run", name == "promote") == (name == "promote")
+    (given,) = calls
+    required = [key for key, spec in entry["parameters"].items() if isinstance(spec, str)]
+    assert [str(given[key]) for key in required] == ["/7"] * len(required)
+    assert given.get("dry_run") is (True if name == "promote" else None)

@@ -80,7 +80,20 @@ def test_a_key_changes_with_all_that_determines_a_result(monkeypatch):
         replace(student, lesson=Distillation(alpha=0.1)),
         replace(student, training=student.training.updated(patience=1)),
         replace(student, model=student.model.updated(filters=7)),
-        replace(student, task=task(130)),
+        replace(student, window="middle"),
+        replace(student, left_out=(0, 2)),
+        *(
+            replace(student, task=replace(student.task, **change))
+            for change in (
+                {"data": "other"},
+                {"labels": 1 - student.task.labels},
+                {"people": student.task.people // 2},
+                {"rows": task(130).rows},
+                {"metric": "aupr"},
+                {"min_people": 4},
+                {"inputs": {"words": replace(student.inputs, key="other")}},
+            )
+        ),
         replace(student, also_windows=("late",)),
         replace(student, start_from=job()),
     ]
@@ -124,7 +137,7 @@ def test_a_diverging_loss_and_a_failed_allocation_are_named(monkeypatch):
 def test_a_linear_model_goes_past_penalties_that_all_predict_the_commonest_class():
     even = task(cases=200, classes=4)
     rare = np.setdiff1d(even.rows["train"], np.flatnonzero(even.labels)[60:])
-    uneven = replace(even, key="uneven", rows=dict(even.rows) | {"train": rare}, metric="macro_f1")
+    uneven = replace(even, rows=dict(even.rows) | {"train": rare}, metric="macro_f1")
 
     history = Executor().follow(replace(job("late", task=uneven), **LINEAR))
 
@@ -140,3 +153,11 @@ def test_a_precision_that_accelerate_was_given_elsewhere_changes_nothing(tmp_pat
         assert [epoch.loss for epoch in Executor().follow(job())] == losses
     finally:
         AcceleratorState._reset_state()
+
+
+def test_bfloat16_takes_other_steps_to_nearly_the_same_losses():
+    full, reduced = (
+        [e.loss for e in trained(job("late", training={"precision": p})).history()] for p in ("float32", "bfloat16")
+    )
+    assert reduced[0] != full[0]
+    np.testing.assert_allclose(reduced[:3], full[:3], atol=0.05)

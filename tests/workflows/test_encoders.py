@@ -85,6 +85,18 @@ def test_encoder_features_beat_the_bag_and_the_winner_predicts_from_raw_text(sto
     )
 
 
+def test_a_fine_tuned_encoder_scores_alike_whichever_class_is_positive(store, tmp_path):
+    table = charts(60, seed=2)[0].with_columns(pl.col("gout").cast(int).replace_strict({1: "present", 0: "absent"}))
+    training = {"epochs": 6, "learning_rate": 0.02}
+    config = write_phenotype(tmp_path, table, name="either", fine_tune=True, layers="pool", training=training)
+
+    for positive in ("present", "absent"):
+        lupiet.phenotype(config, f"data.labels=gout data.positive={positive}")
+
+    scores = [run.data.metrics["test/auroc"] for run in runs(store, "arm", name="either", features="fine_tuned")]
+    assert (len(scores), min(scores) > 0.8) == (2, True)
+
+
 def test_i2b2_has_its_own_test_set_a_rare_class_and_missing_judgements(store, tmp_path):
     data = {"source": "i2b2", "path": write_i2b2(tmp_path / "i2b2")}
     config = {

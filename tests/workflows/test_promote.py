@@ -2,7 +2,8 @@ import polars as pl
 import pytest
 
 import lupiet_mlflow as lupiet
-from lupiet_mlflow.errors import ModelError
+from lupiet_mlflow.errors import ConfigError, ModelError
+from lupiet_mlflow.tracking.commands import command_run
 from tests.cohorts import cohort, planted_in_store, write_study
 
 
@@ -81,3 +82,48 @@ def test_patients_whom_a_model_was_trained_on_are_left_out_whatever_their_ids_an
 
     unseen = len(stays.filter(split="test"))
     assert (metrics["cases/scored"], metrics["cases/known"]) == (unseen, 400 - unseen)
+
+
+@pytest.mark.parametrize(
+    ("guard", "waiver", "message"),
+    [
+        ({"exclude": {"kind": "summary"}}, "data.exclude={}", "filters documents by"),
+        ({"columns": {"available_time": "signed"}}, "data.columns={available_time: null}", "only from its 'signed'"),
+    ],
+)
+def test_a_model_is_not_scored_on_documents_that_it_never_reads_in_service(client, tmp_path, guard, waiver, message):
+    notes, stays = cohort(400)
+    kind = pl.when(pl.int_range(pl.len()) % 4 == 3).then(pl.lit("Summary"))
+    tables = notes.with_columns(kind=kind, signed="time"), stays
+    model, bare = register(tmp_path, tables, data=guard).model_uri, write_study(tmp_path, tables)
+
+    with pytest.raises(ConfigError, match=message):
+        lupiet.evaluate(model, bare)
+    with pytest.raises(ConfigError, match=message):
+        lupiet.promote(bare, waiver)
+    assert lupiet.evaluate(model, bare, waiver).metrics["cases/scored"] > 0
+    assert lupiet.promote(tmp_path / "other.yaml").promoted
+
+
+def test_using_a_model_does_not_wait_for_a_training_and_is_not_ended_by_one(client, tmp_path, config):
+    with command_run("predict", "icu") as scoring, command_run("study", "icu"):
+        assert client.get_run(scoring.id).info.status == "RUNNING"
+        assert lupiet.evaluate("models:/icu/1", config).metrics["cases/scored"] > 0
+        assert lupiet.promote(config).promoted
+
+
+def test_a_stage_is_refused_since_its_meaning_changes(config):
+    with pytest.raises(ModelError, match="names no version or alias"):
+        lupiet.evaluate("models:/icu/Production", config)
+
+
+def test_unlabelled_cases_count_as_known_only_to_models_that_trained_on_them(client, tmp_path):
+    notes, stays = cohort(400)
+    later = (pl.int_range(pl.len()) >= 300) & (pl.col("split") == "train")
+    tables = notes, stays.with_columns(pl.when(~later).then("label"))
+    register(tmp_path, tables, methods=["linear", "lupiet_plus"], lupiet_plus={"students": "linear"})
+    labelled = write_study(tmp_path, (notes, stays.filter(later | (pl.col("split") == "test"))))
+
+    linear, plus = (lupiet.evaluate(f"models:/icu.{arm}/1", labelled) for arm in ("linear", "lupiet_plus-linear"))
+
+    assert (linear.metrics["cases/known"], plus.metrics["cases/known"]) == (0, len(stays.filter(later)))

@@ -108,6 +108,7 @@ def test_train_and_search_share_a_studys_work(client, tmp_path):
         ("start_from=models:/none@challenger", ModelError, "There is no model models:/none@challenger"),
         ("model={type: hybrid} vocabulary.vectors=wide.txt", ConfigError, "vectors would not be used"),
         ("model={type: hybrid} methods=[lupiet,transfer]", ConfigError, "lupiet, transfer cannot train a hybrid"),
+        ("methods=lupiet_plus search.model_trials=2", ConfigError, "model_trials would not be used"),
         ("training.learning_rate=1e30", TrainingError, "diverged"),
     ],
 )
@@ -146,7 +147,8 @@ def test_a_full_disk_is_named_and_the_study_resumes(client, tmp_path, monkeypatc
             lupiet.study(config)
 
     assert lupiet.study(config).trainings == 1
-    assert [seed.info.status for seed in runs(client, "seed")] == ["FINISHED"] * 2
+    seeds = runs(client, "seed")
+    assert [(seed.info.status, seed.data.tags.get("lupiet.error")) for seed in seeds] == [("FINISHED", None)] * 2
 
 
 def test_a_default_study_opens_no_connection(client, monkeypatch):

@@ -155,6 +155,8 @@ def test_a_case_with_nothing_in_its_window_has_no_score_and_an_open_window_is_ma
     assert answers.reason.tolist() == ["no text in window 24h", None, None]
     assert answers.window_open.tolist() == [False, False, True]
     assert answers.probability[2] == pytest.approx(model.predict(request(notes[8:9], stays)).probability[0], abs=1e-6)
+    in_column = request(notes[2:], stays).assign(**{"As of": stays["start"][2] + timedelta(hours=2)})
+    assert model.predict(in_column).equals(answers)
     with pytest.raises(DataError, match="no column 'start'"):
         model.predict(notes.to_pandas())
 

@@ -115,6 +115,7 @@ class TableSource(Source, TimeSettings, Filters):
         needed = [role for role in self.case_roles if role == "label" or role in named]
         columns.require(needed, in_listing | in_notes, cases.header, cases.source)
         (in_listing if listing else in_notes).update(self.further_columns(cases))
+        patient_ids.refuse_as_label(in_listing | in_notes, cases.source)
         return in_notes, in_listing
 
     def further_columns(self, cases: Table) -> dict[str, str]:

@@ -12,7 +12,7 @@ from lupiet_mlflow.settings import ConfigPath, OneOrMore
 from lupiet_mlflow.text.vocabulary import VocabularySettings
 from lupiet_mlflow.training.loop import TrainingSettings
 from lupiet_mlflow.training.resources import Resources
-from lupiet_mlflow.workflows.configs.study import Name
+from lupiet_mlflow.workflows.configs.names import Name
 
 
 class PhenotypeConfig(Resources):

@@ -16,7 +16,7 @@ from lupiet_mlflow.text.vocabulary import VocabularySettings
 from lupiet_mlflow.training.loop import TrainingSettings
 from lupiet_mlflow.training.resources import Resources
 from lupiet_mlflow.tuning.settings import SearchSettings
-from lupiet_mlflow.workflows.configs.study import Name
+from lupiet_mlflow.workflows.configs.names import Name
 from lupiet_mlflow.workflows.steps.exclusion import Exclusions
 
 
@@ -49,7 +49,7 @@ class PretrainConfig(Resources):
 
     @model_validator(mode="after")
     def _model_suits_the_rest(self) -> Self:
-        self.search.space("model", model=self.model, training=self.training)
+        self.search.check_model_space(self.model, self.training, self.vocabulary)
         if self.layer not in (None, *self.model.layers):
             raise ValueError(f"layer: a {self.model.type} has {' and '.join(self.model.layers)}. Choose one.")
         if self.input == "concepts" and isinstance(self.model, CNN):

@@ -1,9 +1,8 @@
 """A study's config. Each section's settings are beside the code that they configure."""
 
-import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from lupiet_mlflow.data.partitions import CrossValidation
 from lupiet_mlflow.data.sources import AnySource
@@ -22,6 +21,7 @@ from lupiet_mlflow.training.lessons import Distillation
 from lupiet_mlflow.training.loop import TrainingSettings
 from lupiet_mlflow.training.resources import Resources
 from lupiet_mlflow.tuning.settings import SearchSettings
+from lupiet_mlflow.workflows.configs.names import Name
 
 DEMO: dict[str, Any] = {
     "name": "synthetic-icu-demo",
@@ -34,14 +34,6 @@ DEMO: dict[str, Any] = {
     "search": {"distillation_trials": 4},
 }
 
-
-def check_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w .+-]{0,99}", name) or name != name.strip():
-        raise ValueError(f"'{name}' must be 1 to 100 letters, digits, spaces, dots, - or _.")
-    return name
-
-
-Name = Annotated[str, AfterValidator(check_name)]
 Windows = Annotated[OneOrMore[WindowSetting], Field(min_length=1)]
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
@@ -130,15 +122,13 @@ class StudyConfig(Resources):
 
     @model_validator(mode="after")
     def _model_suits_the_rest(self) -> Self:
-        self.search.space("model", model=self.model, training=self.training)
+        self.search.check_model_space(self.model, self.training, self.vocabulary)
         self.search.space("distillation", lesson=self.distillation)
         if "lupiet_plus" in self.methods:
             self.search.space("distillation", lesson=self.lupiet_plus.lesson)
         if self.vocabulary.vectors and (self.start_from or not isinstance(self.model, WordArchitecture)):
             reader = "start_from brings its own embeddings" if self.start_from else f"{self.model.type} reads none"
             raise ValueError(f"vocabulary.vectors would not be used: {reader}. Remove the key.")
-        if self.vocabulary.vectors and "embedding_dim" in (self.search.model_space or {}):
-            raise ValueError("search.model_space: vocabulary.vectors fixes embedding_dim. Remove one.")
         if self.start_from and (self.search.model_trials or not isinstance(self.model, WordArchitecture)):
             raise ValueError("start_from fixes the architecture. Remove model and search.model_trials.")
         by_gradient = [m for m in self.methods if m in ("lupiet", "self_distillation", "transfer")]

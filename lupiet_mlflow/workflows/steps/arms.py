@@ -18,7 +18,8 @@ from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.result import Result, score_held_out
 from lupiet_mlflow.workflows.steps.material import Material
 from lupiet_mlflow.workflows.steps.publishing import Seed, arm_tags, publish
-from lupiet_mlflow.workflows.steps.schedule import Schedule, watch
+from lupiet_mlflow.workflows.steps.schedule import Schedule
+from lupiet_mlflow.workflows.steps.watching import watch
 
 
 @dataclass(frozen=True)

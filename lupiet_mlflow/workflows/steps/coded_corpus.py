@@ -56,9 +56,8 @@ class CodedCorpus:
         reading, model = inputs.with_vectors(reading, settings.vocabulary, settings.model)
         training = settings.training.suited_to(model, len(rows["train"]), size)
 
-        split = {side: chosen.tolist() for side, chosen in rows.items()}
         task = Task(
-            key=cache.key(data.manifest.digest, codes, bool(settings.codes.only), split),
+            data=cache.key(data.manifest.digest, codes, bool(settings.codes.only)),
             inputs={"words": reading.inputs},
             labels=truth,
             outputs=len(codes),
@@ -87,8 +86,7 @@ class CodedCorpus:
     def refit(self, job: Job, epochs: int) -> Job:
         """The job on training and validation cases together, with nothing left to stop it early."""
         rows = dict(self.task.rows) | {"train": self.seen, "validation": self.seen[:0]}
-        task = replace(self.task, key=cache.key(self.task.key, "refit"), rows=rows)
-        return replace(job, task=task, training=job.training.updated(epochs=epochs))
+        return replace(job, task=replace(self.task, rows=rows), training=job.training.updated(epochs=epochs))
 
     def evidence(self, result: Result) -> CodeEvidence:
         rows, task = self.task.rows["validation"], self.task

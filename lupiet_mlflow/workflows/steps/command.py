@@ -13,7 +13,7 @@ from lupiet_mlflow.settings import Settings
 from lupiet_mlflow.tracking.commands import command_run
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.workflows.configs.files import Config, Overrides, read_config
-from lupiet_mlflow.workflows.configs.study import check_name
+from lupiet_mlflow.workflows.configs.names import check_name
 from lupiet_mlflow.workflows.steps.interrupts import clean_interrupts
 
 S = TypeVar("S", bound=Settings)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lupiet_mlflow import cache, terminal
+from lupiet_mlflow import terminal
 from lupiet_mlflow.data.partitions import deal
 from lupiet_mlflow.data.phenotypes import Label, Split
 from lupiet_mlflow.data.windows import WholeTimeline
@@ -35,9 +35,8 @@ def fine_tune(
         pool = pool[values[pool] >= 0]
         validation = pool[next(deal(values[pool], people[pool], VALIDATION_FOLDS, 0))]
         rows = {"train": np.setdiff1d(pool, validation), "validation": validation, "test": test}
-        key = cache.key(data.manifest.digest, label.name, {side: r.tolist() for side, r in rows.items()})
         task = Task(
-            key=key,
+            data=data.manifest.digest,
             inputs={"words": words},
             labels=values,
             outputs=len(label.classes),

@@ -1,15 +1,13 @@
 """From prepared data and one partition to a task, and back from a model's logits to predictions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from lupiet_mlflow import cache
 from lupiet_mlflow.data.labels import number_labels
 from lupiet_mlflow.data.partitions import Partition
 from lupiet_mlflow.data.prepared import PreparedData
@@ -28,6 +26,7 @@ from lupiet_mlflow.text.transformer import Transformer
 from lupiet_mlflow.tracking.fetching import is_model_uri
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.training.executor import Executor
+from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.training.task import Task
 from lupiet_mlflow.workflows.configs.study import StudyConfig
@@ -48,6 +47,7 @@ class Material:
     encoders: tuple[Path, ...]
     """The folder of any registered encoder that the models build on."""
     metrics: dict[str, float]
+    _fingerprints: dict[bytes, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def build(
@@ -64,9 +64,8 @@ class Material:
         bag = inputs.words(tokens, inputs.vocabulary_of(tokens, partition, settings.vocabulary), windows)
         model, reading, encoder = _model_input(run, settings, tokens, partition, windows, bag, executor)
         readings = {"bag": bag, model.reads: reading}
-        rows = {split: chosen.tolist() for split, chosen in partition.rows.items()}
         task = Task(
-            key=cache.key(data.manifest.digest, classes[:outputs], rows),
+            data=data.manifest.digest,
             inputs={reads: reading.inputs for reads, reading in readings.items()},
             labels=labels,
             outputs=outputs,
@@ -92,11 +91,13 @@ class Material:
             metrics=bag.metrics | reading.metrics,
         )
 
-    @cached_property
-    def trained_on(self) -> np.ndarray:
-        """Fingerprints of every case but the test's. Validation, too, has shaped a model."""
-        seen = [self.task.rows[part] for part in ("train", "validation", "unlabelled")]
-        return fingerprints_of(self.data, np.concatenate(seen), self.encoders)
+    def trained_on(self, job: Job) -> np.ndarray:
+        """Fingerprints of the cases that have shaped a model, as validation has too."""
+        taught = (earlier.lesson.rows(earlier) for earlier in job.lineage)
+        rows = np.unique(np.concatenate([self.task.rows["train"], self.task.rows["validation"], *taught]))
+        if (key := rows.tobytes()) not in self._fingerprints:
+            self._fingerprints[key] = fingerprints_of(self.data, rows, self.encoders)
+        return self._fingerprints[key]
 
     def predictions(self, result: Result) -> tuple[Calibration, Predictions]:
         """A finished model's predictions for validation and test, calibrated on validation."""

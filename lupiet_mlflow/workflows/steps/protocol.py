@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Arm, Plan
 from lupiet_mlflow.reporting.record import SearchRecord
@@ -31,6 +32,16 @@ class Protocol:
     @property
     def settings(self) -> StudyConfig:
         return self.material.settings
+
+    def check_model_is_used(self) -> None:
+        settings = self.settings
+        given = {"vocabulary.vectors": settings.vocabulary.vectors, "search.model_trials": settings.search.model_trials}
+        unused = [key for key, value in (given | {"start_from": settings.start_from}).items() if value]
+        if unused and all(job.model != settings.model for arm in self.arms(self.plan()) for job in arm.job.lineage):
+            raise ConfigError(
+                f"{unused[0]} would not be used, since no arm trains the config's model. "
+                "Add `model` to lupiet_plus.students, add another method, or remove the key."
+            )
 
     def run(self, run: Run, executor: Executor, schedule: Schedule) -> list[TrainedArm]:
         settings, plan = self.settings, self.plan()

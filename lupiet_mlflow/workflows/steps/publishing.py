@@ -71,7 +71,7 @@ def publish(
     def fill(folder: Path) -> None:
         spec.save(folder, {f"member-{n}": seed.result.weights for n, seed in enumerate(seeds)})
         save_reader(folder, material.readers[job.model.reads], whole=to_deploy)
-        np.save(folder / TRAINED_ON, material.trained_on)
+        np.save(folder / TRAINED_ON, material.trained_on(job))
 
     return registered.publish(
         run,

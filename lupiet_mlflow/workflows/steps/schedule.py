@@ -1,12 +1,12 @@
 """How far a command has got, and how long the rest should take."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from lupiet_mlflow import terminal
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.result import Epoch, Result
+from lupiet_mlflow.training.result import Result
 
 _ITEMS_PER_CASE = 20
 """What a case costs beside its text, in items."""
@@ -46,20 +46,6 @@ class Schedule:
         left = sum(cost * rates.get(kind, min(rates.values(), default=0)) for kind, cost in self._left.items())
         estimate = f"{left / 3600:.1f} h" if left > 5400 else f"{left / 60:.0f} min"
         return f"; about {estimate} left" * (left > 60)
-
-
-def watch(executor: Executor, job: Job, description: str) -> Iterator[Epoch]:
-    """Follows a job under a progress bar, which is full at the last epoch that it may run."""
-    history: list[Epoch] = []
-
-    def share_done(epoch: int, share: float) -> float:
-        best = Result(job).best(history).number if history else 1
-        return min(1, (epoch - 1 + share) / min(job.epochs, best + job.training.patience))
-
-    with terminal.progress(description) as show:
-        for epoch in executor.follow(job, on_progress=lambda *place: show(share_done(*place))):
-            history.append(epoch)
-            yield epoch
 
 
 def _costs(jobs: Iterable[Job], share: float) -> Counter[str]:

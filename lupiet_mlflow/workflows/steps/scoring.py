@@ -1,5 +1,7 @@
 """Scoring a saved model of any kind on prepared data, as `evaluate` and `promote` do."""
 
+import json
+
 import numpy as np
 import polars as pl
 
@@ -8,7 +10,9 @@ from lupiet_mlflow.data.code_targets import has_codes
 from lupiet_mlflow.data.columns import LABEL_PREFIX
 from lupiet_mlflow.data.labels import numbered_as
 from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.errors import DataError, ModelError
+from lupiet_mlflow.data.source import Source
+from lupiet_mlflow.data.sources.tables import TableSource
+from lupiet_mlflow.errors import ConfigError, DataError, ModelError
 from lupiet_mlflow.evaluation.evidence import ClassEvidence, CodeEvidence, Evidence, LabelEvidence
 from lupiet_mlflow.evaluation.metrics import decide
 from lupiet_mlflow.inference.classifier import Classifier
@@ -16,6 +20,7 @@ from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.fingerprints import unrecognisable
 from lupiet_mlflow.inference.phenotyper import Phenotyper
 from lupiet_mlflow.inference.predictor import Predictor
+from lupiet_mlflow.tracking.fetching import FetchedModel
 
 
 def evidence_on(model: Predictor, data: PreparedData, wanted: np.ndarray) -> Evidence:
@@ -53,6 +58,28 @@ def evidence_on(model: Predictor, data: PreparedData, wanted: np.ndarray) -> Evi
     )
 
 
+def refuse_unguarded(model: FetchedModel, source: Source, data: PreparedData, *, exactly: bool = False) -> None:
+    """Data that lets in documents which the model never reads in service would flatter it.
+
+    Another site has its own note types and columns, so unless `exactly`, any stated choice passes.
+    """
+    ours, theirs = model.predictor.spec.layout, data.manifest.layout
+    stated = theirs.filters.names or source.model_fields_set & {"include", "exclude"}
+    if ours.filters.meaning != theirs.filters.meaning and (exactly or not stated):
+        filters = json.dumps(ours.filters.model_dump(), ensure_ascii=False)
+        raise ConfigError(
+            f"{model.uri} filters documents by {filters}, and this config does not. Give data the same filters"
+            + ("." if exactly else ", or `exclude: {}` if it has no such documents.")
+        )
+    waived = not isinstance(source, TableSource) or "available_time" in source.columns.model_fields_set
+    if "available_time" in ours.columns.keys() - theirs.columns.keys() and (exactly or not waived):
+        raise ConfigError(
+            f"{model.uri} reads a document only from its '{ours.columns['available_time']}', and this config names "
+            "no such column. Name it under data.columns.available_time"
+            + ("." if exactly else ", or set that to null if documents can be read at once.")
+        )
+
+
 def warn_of_short_cases(data: PreparedData, wanted: np.ndarray) -> None:
     if short := int(np.sum(wanted & unrecognisable(data))):
         terminal.warn(f"{short:,} cases have too little text to tell whether a model was trained on their patients.")
@@ -67,6 +94,6 @@ def _numbered(cases: pl.DataFrame, column: str, known: tuple[str, ...], *, close
     if np.mean(numbers >= len(known)) > (0 if closed else 0.5):
         raise ModelError(
             f"The data has other classes than the model. The model's for '{name}' are {', '.join(known[:6])}, "
-            f"and the data also has {', '.join(classes[len(known) :][:6])}. Use the same label."
+            f"and the data has {len(classes) - len(known):,} others. Use the same label."
         )
     return numbers
