@@ -23,7 +23,8 @@ def convolve_tiles(rows: Tensor, tiles: int, weight: Tensor, bias: Tensor | None
 
 def dense(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`linear` over many rows. On a CPU, a convolution reaches oneDNN, at up to twice the BLAS's rate."""
-    if not rows.is_cpu or (len(rows) < 1024 and not torch.is_autocast_enabled("cpu")):
+    small = len(rows) < 256 or len(rows) * weight.numel() < 2**22
+    if not rows.is_cpu or (small and not torch.is_autocast_enabled("cpu")):
         return functional.linear(rows, weight, bias)
     if spare := bucket(len(rows)) - len(rows):
         return dense(functional.pad(rows, (0, 0, 0, spare)), weight, bias)[:-spare]
