@@ -1,6 +1,7 @@
 """A pretrained billing-code encoder: from a case's documents to one vector."""
 
 import shutil
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -46,11 +47,17 @@ class Encoder(Predictor, Embedder):
         return pl.DataFrame(features.astype(np.float64), list(names), orient="row")
 
     def features(self, cases: Cases, layer: Layer) -> np.ndarray:
-        if cases.frame.is_empty():
-            hidden: Any = self.encoder.hidden
-            widths = {"pool": hidden.in_features, "hidden": hidden.out_features, "codes": len(self.spec.codes)}
-            return np.zeros((0, widths[layer]), np.float32)
-        return self.encoder.score(self.reader.encode(cases, self.spec.model.limit), layer=layer)
+        return self.layers(cases, [layer])[0]
+
+    def layers(self, cases: Cases, layers: Sequence[Layer]) -> list[np.ndarray]:
+        """Each layer's features, from one pass."""
+        hidden: Any = self.encoder.hidden
+        widths = {"pool": hidden.in_features, "hidden": hidden.out_features, "codes": len(self.spec.codes)}
+        ends = np.cumsum([widths[layer] for layer in layers])
+        features = np.zeros((0, ends[-1]), np.float32)
+        if len(cases.frame):
+            features = self.encoder.score(self.reader.encode(cases, self.spec.model.limit), layers=layers)
+        return np.hsplit(features, ends[:-1])
 
     @cached_property
     def reader(self) -> UnitReader:

@@ -52,7 +52,7 @@ class Phenotyper(Predictor):
         parts: dict[str, Any] = {}
         if self.spec.bag:
             reader, bag = self._bag
-            parts["bag"] = bag.matrix(reader.encode(cases))
+            parts["bag"] = bag.weigh(bag.count(reader.encode(cases)))
         if layer := self.spec.layer:
             parts["encoder"] = dense_features(self._encoder.features(cases, layer), layer)
         weights = {name: tensor.numpy() for name, tensor in self._weights.items()}

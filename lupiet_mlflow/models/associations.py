@@ -5,9 +5,8 @@ keywords. From these it starts with the keywords, and has only to weigh them.
 """
 
 import numpy as np
-from scipy import sparse
 
-from lupiet_mlflow.models.bag import Bag
+from lupiet_mlflow.models.counts import Counts
 from lupiet_mlflow.text.sequences import Sequences
 
 STANDARD_ERRORS = 4.5
@@ -16,7 +15,7 @@ STANDARD_ERRORS = 4.5
 
 def association_vectors(training: Sequences, codes: np.ndarray, words: int, width: int) -> np.ndarray | None:
     """[words, width], whose inner products are those of the words' correlations with the codes."""
-    has: sparse.csr_array = Bag.presence(training, words)
+    has = Counts.of(training, words, pairs=False).over(np.arange(words)).sign()
     count = len(codes)
     word_rate, code_rate = has.sum(axis=0, dtype=np.float64) / count, codes.mean(axis=0)
     covariance = (has.T @ codes.astype(np.float32)).astype(np.float64) / count - np.outer(word_rate, code_rate)

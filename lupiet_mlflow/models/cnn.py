@@ -12,6 +12,8 @@ from lupiet_mlflow.models.max_pooling import convolve_and_pool
 from lupiet_mlflow.models.network import Batch, Network
 
 SMALL = {"kernel_size": 3, "code_vectors": True}
+SCORES_AT_ONCE = 2**18
+"""No state is kept for each token, and the larger a batch, the more tokens share each word's products."""
 
 
 class CNN(EncoderArchitecture):
@@ -49,6 +51,8 @@ class CNN(EncoderArchitecture):
 
 
 class _Network(EncoderNetwork):
+    scores_at_once = SCORES_AT_ONCE
+
     def __init__(self, settings: CNN, words: int, outputs: int) -> None:
         super().__init__(settings, words, settings.filters, outputs)
         self.convolution = nn.Conv1d(settings.embedding_dim, settings.filters, settings.kernel_size)

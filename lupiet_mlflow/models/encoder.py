@@ -1,8 +1,10 @@
 """What the two billing-code encoders of Dligach et al. share: a pooled text, and a hidden layer."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import ClassVar, Literal
 
+import torch
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -40,9 +42,12 @@ class EncoderNetwork(WordNetwork):
     def pool(self, batch: Batch) -> Tensor:
         """[cases, pooled]."""
 
-    def forward(self, batch: Batch, layer: Layer | None = None) -> Tensor:
-        """The logits or, if a layer is named, its features."""
+    def forward(self, batch: Batch, layers: Sequence[Layer] = ()) -> Tensor:
+        """The logits or, if layers are named, their features side by side."""
         pooled = self.pool(batch)
         hidden = self.hidden(self.dropout(pooled)).relu()
         logits: Tensor = self.output(self.dropout(hidden))
-        return {None: logits, "pool": pooled, "hidden": hidden, "codes": logits.sigmoid()}[layer]
+        if not layers:
+            return logits
+        features = {"pool": pooled, "hidden": hidden, "codes": logits.sigmoid()}
+        return torch.cat([features[layer] for layer in layers], dim=1)

@@ -6,7 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from lupiet_mlflow.models.cnn import CNN
+from lupiet_mlflow.models.cnn import CNN, SCORES_AT_ONCE
 from lupiet_mlflow.models.linear import Linear, LinearNetwork
 from lupiet_mlflow.models.network import Architecture, Batch, Network
 from lupiet_mlflow.text.sequences import Sequences
@@ -35,6 +35,8 @@ class Hybrid(Architecture):
 
 class _Network(Network):
     """Only the CNN takes steps. Validation scores the two together, so it stops where the pair is best."""
+
+    scores_at_once = SCORES_AT_ONCE
 
     def __init__(self, settings: Hybrid, words: int, outputs: int) -> None:
         super().__init__()

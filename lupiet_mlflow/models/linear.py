@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from lupiet_mlflow.models.bag import Bag, take_saved_shapes
+from lupiet_mlflow.models.counts import Counts
 from lupiet_mlflow.models.logistic import LogisticRegression
 from lupiet_mlflow.models.network import Architecture, Batch, Network
 from lupiet_mlflow.settings import OneOrMore
@@ -34,6 +35,7 @@ class Linear(Architecture):
 
 
 class LinearNetwork(Network):
+    scores_at_once = 2**20
     weight: Tensor
     bias: Tensor
 
@@ -46,14 +48,16 @@ class LinearNetwork(Network):
         self.register_load_state_dict_pre_hook(take_saved_shapes)
 
     def forward(self, batch: Batch) -> Tensor:
-        return torch.from_numpy(self.bag.weigh(batch) @ self.weight.cpu().numpy()) + self.bias.cpu()
+        counts = Counts.of_batch(batch, self.bag.words, pairs=True)
+        return torch.from_numpy(self.bag.weigh(counts) @ self.weight.cpu().numpy()) + self.bias.cpu()
 
     def path(
         self, training: Sequences, people: np.ndarray, targets: np.ndarray, weights: np.ndarray, min_people: int
     ) -> Iterator[float]:
         """Fits [cases, classes] probabilities under each penalty in turn, and yields the training loss."""
-        self.bag.fit(training, people, min_people, min(MOST_TERMS, MOST_WEIGHTS // targets.shape[1]))
-        regression = LogisticRegression(self.bag.matrix(training), targets, weights)
+        counts = self.bag.count(training)
+        self.bag.fit(counts, people, min_people, min(MOST_TERMS, MOST_WEIGHTS // targets.shape[1]))
+        regression = LogisticRegression(self.bag.weigh(counts), targets, weights)
         for c in sorted(self.settings.c):
             loss = regression.fit(c)
             solution = torch.tensor(regression.solution)

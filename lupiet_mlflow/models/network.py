@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from lupiet_mlflow.settings import Settings
 from lupiet_mlflow.text.sequences import Sequences
 
-SCORING_ITEMS = {"cpu": 8192, "cuda": 131_072}
+GPU_SCORES_AT_ONCE = 2**17
 SCORING_CASES = 256
 
 
@@ -44,6 +44,8 @@ class Network(nn.Module):
     """`forward` takes a `Batch` and gives [cases, outputs] logits."""
 
     output: nn.Linear
+    scores_at_once: ClassVar[int] = 2**13
+    """Items in a batch that is scored on a CPU. By default, few enough for their states to fit its cache."""
 
     def start(self, training: Sequences, vectors: np.ndarray | None) -> None:
         """Sets what a new network takes from its training input and from word vectors."""
@@ -60,7 +62,8 @@ class Network(nn.Module):
         self.eval()
         device = next(iter(self.state_dict().values())).device
         distinct, inverse = sequences.distinct()
-        runs = distinct.runs(SCORING_ITEMS.get(device.type, SCORING_ITEMS["cuda"]), SCORING_CASES)
+        items = self.scores_at_once if device.type == "cpu" else max(self.scores_at_once, GPU_SCORES_AT_ONCE)
+        runs = distinct.runs(items, SCORING_CASES)
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             outputs = [self(Batch.of(distinct.select(rows), device), **options) for rows in runs]
         return np.asarray(torch.cat(outputs).float().cpu().numpy()[inverse])

@@ -39,7 +39,7 @@ def test_the_cnn_has_the_outputs_and_gradients_of_a_padded_network(lengths, size
 def test_the_dan_averages_the_set_of_a_cases_words():
     network = built(DAN(embedding_dim=4, hidden=5))
 
-    pooled = network.score(sequences_of([[3, 7, 7, 7, 3], [7]]), layer="pool")
+    pooled = network.score(sequences_of([[3, 7, 7, 7, 3], [7]]), layers=["pool"])
 
     table = network.embedding.weight.detach()
     np.testing.assert_allclose(pooled, torch.stack([(table[3] + table[7]) / 2, table[7]]), atol=1e-6)
@@ -54,4 +54,4 @@ def test_the_dan_counts_all_unmet_words_as_one():
 def test_the_codes_layer_is_the_sigmoid_of_the_logits():
     network, cases = built(CNN(embedding_dim=4, filters=4, hidden=5)), sequences_of([[1, 2], [3]])
     expected = 1 / (1 + np.exp(-network.score(cases)))
-    np.testing.assert_allclose(network.score(cases, layer="codes"), expected, atol=1e-6)
+    np.testing.assert_allclose(network.score(cases, layers=["codes"]), expected, atol=1e-6)

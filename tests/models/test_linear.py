@@ -1,12 +1,19 @@
+from collections import Counter
+from itertools import pairwise
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from lupiet_mlflow.models.bag import Bag
+from lupiet_mlflow.models.counts import Counts
 from lupiet_mlflow.models.document_lstm import DocumentLSTM
 from lupiet_mlflow.models.linear import Linear
 from lupiet_mlflow.models.svm import Block, Machine
@@ -30,9 +37,28 @@ def test_the_linear_model_is_scikit_learns_tf_idf_and_logistic_regression(classe
     np.testing.assert_allclose(softmax(network.score(sequences_of(CASES)), axis=1), expected, atol=2e-3)
 
 
+@given(cases=st.lists(st.lists(st.integers(0, 4), max_size=12), min_size=1, max_size=6), runs=st.integers(1, 3))
+def test_counts_are_those_of_known_words_and_pairs_however_the_cases_are_batched(cases, runs):
+    parts = [part for part in np.array_split(np.arange(len(cases)), runs) if len(part)]
+    with mock.patch.object(Sequences, "runs", return_value=parts):
+        counts = Counts.of(sequences_of(cases), WORDS, pairs=True)
+
+    for case, row in zip(cases, counts.by_case.toarray(), strict=True):
+        expected = Counter([*filter(None, case), *(a * WORDS + b for a, b in pairwise(case) if a and b)])
+        assert {term: count for term, count in zip(counts.terms, row, strict=True) if count} == expected
+
+
+def test_cases_with_no_known_word_get_the_classes_rates():
+    network, unknown = Linear(c=1).build(WORDS, 2), sequences_of([[0, 0]] * 4)
+    list(network.path(unknown, np.arange(4), np.eye(2)[[0, 0, 0, 1]], np.ones(4), 3))
+    np.testing.assert_allclose(softmax(network.score(unknown), axis=1)[:, 1], 0.25, atol=1e-3)
+
+
 def test_a_pair_of_words_is_kept_only_if_three_people_share_it():
     bag = Bag(WORDS)
-    bag.fit(sequences_of([[1, 2]] * 4 + [[3, 4]] * 3), np.array([0, 0, 1, 1, 2, 3, 4]), min_people=3, most=100)
+    bag.fit(
+        bag.count(sequences_of([[1, 2]] * 4 + [[3, 4]] * 3)), np.array([0, 0, 1, 1, 2, 3, 4]), min_people=3, most=100
+    )
     assert bag.terms[bag.terms >= WORDS].tolist() == [3 * WORDS + 4]
 
 

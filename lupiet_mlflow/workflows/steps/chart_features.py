@@ -44,9 +44,10 @@ class ChartFeatures:
                 )
             if self.settings.fine_tune and encoder.spec.unit != "words":
                 terminal.warn(f"{name} reads concepts, and is not fine-tuned.")
+            with terminal.progress(f"Encoding with {name}"):
+                folder = self._encode(encoder)
             for layer in (layer for layer in encoder.spec.model.layers if layer in self.settings.layers):
-                with terminal.progress(f"Encoding with {name}"):
-                    self._encoded[name, layer] = dense_features(self._encode(encoder, layer), layer)
+                self._encoded[name, layer] = dense_features(np.load(folder / f"{layer}.npy"), layer)
 
     @cached_property
     def sets(self) -> list[FeatureSet]:
@@ -58,9 +59,10 @@ class ChartFeatures:
         sequences = inputs.words(self._tokens, vocabulary, [whole]).inputs.windows[str(whole)]
         bag = Bag(len(vocabulary.words), pairs=self.unit == "words")
         people = self.words.data.cases["person"].to_numpy()[rows]
-        bag.fit(sequences.select(rows), people, self.settings.vocabulary.min_people, MOST_TERMS)
+        counts = bag.count(sequences.select(self.rows))
+        bag.fit(counts.select(training), people, self.settings.vocabulary.min_people, MOST_TERMS)
         reader = UnitReader(self.unit, vocabulary, self._dictionary)
-        return reader, bag, Block.of(bag.matrix(sequences.select(self.rows)), training)
+        return reader, bag, Block.of(bag.weigh(counts), training)
 
     def dense(self, features: FeatureSet, training: np.ndarray) -> Block:
         assert features.encoder
@@ -72,15 +74,18 @@ class ChartFeatures:
         dense = {(s.encoder, s.layer): self.dense(s, training).products for s in self.sets if not s.bag}
         return {s: bag.products * s.bag + dense.get((s.encoder, s.layer), 0) for s in self.sets}
 
-    def _encode(self, encoder: Encoder, layer: Layer) -> np.ndarray:
-        data = self.words.data
+    def _encode(self, encoder: Encoder) -> Path:
+        """A folder with the features of each layer."""
+        data, layers = self.words.data, encoder.spec.model.layers
 
         def build(folder: Path) -> None:
             batches = encoder.cases_of(data, pl.Series(np.isin(np.arange(len(data.cases)), self.rows)))
-            np.save(folder / "features.npy", np.vstack([encoder.features(cases, layer) for cases in batches]))
+            for layer, *parts in zip(layers, *(encoder.layers(cases, layers) for cases in batches), strict=True):
+                np.save(folder / f"{layer}.npy", np.vstack(parts))
 
-        key = cache.key(encoder.key, layer, data.manifest.digest, cache.code_key(*encoder.code))
-        return np.asarray(np.load(cache.entry("features", key, build) / "features.npy"))
+        return cache.entry(
+            "features", cache.key(encoder.key, data.manifest.digest, cache.code_key(*encoder.code)), build
+        )
 
     def _with_dictionary(self, encoder: Encoder) -> Encoder:
         """An encoder that was given its concepts can have them found by this config's dictionary."""
