@@ -36,14 +36,19 @@ def chosen(jobs, executor):
     """The best of some jobs on validation."""
     for job in jobs:
         list(executor.follow(job))
-    return max(jobs, key=lambda job: auroc(job, "validation"))
+    return max(jobs, key=lambda job: score(job, "validation"))
 
 
-def auroc(job, split):
-    return measure("auroc", job.task.labels[job.task.rows[split]], _probabilities(job, split), 0.5)
+def score(job, split):
+    return measure(job.task.metric, job.task.labels[job.task.rows[split]], _probabilities(job, split), 0.5)
 
 
-def resampled(job):
+def paired_gain(job, reference):
+    """In test AUROC, with its 95% interval over patients."""
+    return _resampled(job).gain_over(_resampled(reference), "auroc").interval()
+
+
+def _resampled(job):
     task, rows = job.task, job.task.rows["test"]
     evidence = ClassEvidence(rows, task.people[rows], task.labels[rows], _probabilities(job, "test"), 0.5, ())
     return evidence.resampled("auroc")

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import softmax
 
-from benchmarks.draws import UNLABELLED, auroc, chosen, drawn, references, students
+from benchmarks.draws import UNLABELLED, chosen, drawn, paired_gain, references, score, students
 from benchmarks.harness import corpus, has_corpora, plan_of, scratch, show
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.training.cross_fitting import CrossFitted
@@ -34,7 +34,7 @@ TASKS = [
 
 
 def variants(plan):
-    """The jobs of each row. Each ablation takes one more part from the row above it."""
+    """The jobs of each row. From "linear only" on, each ablation takes one more part from the row above it."""
     (hybrid, linear), controls = students(plan)
     taken_out = {"students": "linear", "read_ahead": False}
     (plain,), _ = students(plan, **taken_out)
@@ -48,6 +48,7 @@ def variants(plan):
         "lupiet": [METHODS["lupiet"](plan)[0].job],
         "lupiet_plus": [linear, hybrid],
         "  its control": controls,
+        "  alpha not scaled": students(plan, alpha=CrossFitted().alpha)[0],
         "  linear only": [linear],
         "  no read-ahead": [plain],
         "  no stages": [unstaged],
@@ -88,7 +89,7 @@ def interval(gains):
 def main():
     if not has_corpora():
         return
-    scores, taken = defaultdict(lambda: defaultdict(list)), defaultdict(float)
+    scores, taken, verdicts = defaultdict(lambda: defaultdict(list)), defaultdict(float), []
     with scratch(), Resources().executor(small=False, several=True) as executor:
         for name, label, window in TASKS:
             plan = plan_of(
@@ -102,8 +103,12 @@ def main():
             draws = [variants(drawn(plan, draw, LABELLED)) for draw in range(DRAWS)]
             executor.submit(job for draw in draws for jobs in draw.values() for job in jobs)
             for row, jobs in (pair for draw in draws for pair in draw.items()):
-                scores[row][task].append(auroc(chosen(jobs, executor), "test"))
+                scores[row][task].append(score(chosen(jobs, executor), "test"))
                 taken[row] += training_seconds(jobs)
+            gains = [
+                paired_gain(*(chosen(draw[row], executor) for row in ("lupiet_plus", "reference"))) for draw in draws
+            ]
+            verdicts.append(f"{sum(gain.low > 0 for gain in gains)}, {sum(gain.high < 0 for gain in gains)}")
 
     reference = scores.pop("reference")
     rows = [["reference AUROC", *(f"{np.mean(each):.3f}" for each in reference.values()), "", ""]]
@@ -111,4 +116,5 @@ def main():
         gains = {task: np.subtract(values, reference[task]) for task, values in tasks.items()}
         each = (interval(gains[task]) if task in gains else "" for task in reference)
         rows.append([row, *each, interval(np.mean(list(gains.values()), axis=0)), f"{taken[row]:.0f}"])
+    rows.append(["lupiet_plus's draws: detectably better, worse", *verdicts, "", ""])
     show(f"Gain in test AUROC, mean ± 95% interval over {DRAWS} draws", ["", *reference, "mean", "training s"], rows)

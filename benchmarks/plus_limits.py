@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.draws import auroc, chosen, drawn, references, resampled, students
+from benchmarks.draws import chosen, drawn, paired_gain, references, score, students
 from benchmarks.harness import corpus, has_corpora, plan_of, scratch, show
 from benchmarks.plus import DRAWS, LABELLED, interval
 from lupiet_mlflow.training.resources import Resources
@@ -64,8 +64,7 @@ def main():
                 else drawn(planned(rewritten(name, condition), window), 0, LABELLED)
                 for name, window in CORPORA.items()
             ]
-            gains = (resampled(ours).gain_over(resampled(other), "auroc") for ours, other in compared(plans, executor))
-            rows.append([condition, *(f"{gain.interval():+.3f}" for gain in gains)])
+            rows.append([condition, *(f"{paired_gain(*pair):+.3f}" for pair in compared(plans, executor))])
         show("Gain in test AUROC, with its paired 95% interval over patients", ["", *CORPORA], rows)
 
         tasks = {name: planned(corpus(name), window) for name, window in CORPORA.items()}
@@ -73,6 +72,6 @@ def main():
         rows = []
         for name, plan in tasks.items():
             pairs = compared([drawn(plan, draw, FEW) for draw in range(DRAWS)], executor)
-            ours, other = np.array([[auroc(job, "test") for job in pair] for pair in pairs]).T
+            ours, other = np.array([[score(job, "test") for job in pair] for pair in pairs]).T
             rows.append([name, f"{other.mean():.3f}", interval(ours - other)])
         show(f"{FEW} labels: mean ± 95% interval over {DRAWS} draws", ["", "reference AUROC", "gain"], rows)

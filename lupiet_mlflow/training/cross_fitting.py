@@ -21,7 +21,7 @@ from lupiet_mlflow.training.result import Result
 class CrossFitted(Lesson):
     search_space: ClassVar[dict[str, Any]] = {
         "tau": {"low": 1, "high": 4, "log": True},
-        "alpha": {"low": 0.5, "high": 1},
+        "alpha": {"low": 0.2, "high": 1},
     }
 
     tau: float = Field(2.0, gt=0)
@@ -31,6 +31,10 @@ class CrossFitted(Lesson):
     With n training cases for each class, the default is scaled by n / (n + 5)."""
     unlabelled: bool = True
     """Also trains on the cases that have no label, as the teachers label them."""
+
+    even_classes: bool = True
+    """Under macro F1 with over two classes, makes the teachers' answers nearly even among the classes.
+    Soft labels lean to the common classes, and a student of them seldom predicts a rare one."""
 
     def rows(self, job: Job) -> np.ndarray:
         return np.r_[job.rows, job.task.rows["unlabelled"]] if self.unlabelled else job.rows
@@ -43,8 +47,19 @@ class CrossFitted(Lesson):
         logits = [held_out_logits(family, rows) for family in families.values()]
         targets = np.mean([softmax(each / self.tau, axis=1) for each in logits], axis=0)
         labels = np.eye(task.outputs)[task.labels[job.rows]]
+        if self.even_classes and task.metric == "macro_f1" and task.outputs > 2:
+            targets = with_class_shares(targets, labels.sum(axis=0) ** 0.25)
         targets[:labelled] = self.alpha * targets[:labelled] + (1 - self.alpha) * labels
         return Examples(rows, (targets.astype(np.float32),))
+
+
+def with_class_shares(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Scales each class's odds so that the classes' totals are in these proportions (Sinkhorn's method)."""
+    probabilities = probabilities.clip(1e-30)
+    odds, wanted = np.ones(len(shares)), shares / shares.sum() * len(probabilities)
+    for _ in range(50):
+        odds = wanted / (probabilities.T @ (1 / (probabilities @ odds)))
+    return probabilities * odds / (probabilities @ odds)[:, None]
 
 
 def held_out_logits(folds: Sequence[Result], rows: np.ndarray) -> np.ndarray:

@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from lupiet_mlflow.data.windows import parse_window
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Plan
 from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.methods.plus_settings import PlusSettings
-from lupiet_mlflow.training.cross_fitting import CrossFitted
+from lupiet_mlflow.training.cross_fitting import CrossFitted, with_class_shares
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.lessons import Distillation
 from lupiet_mlflow.training.result import Result
@@ -100,3 +101,23 @@ def test_teachers_weigh_less_when_classes_have_few_cases_unless_the_config_says_
 def test_teachers_read_each_length_once_and_students_only_a_little_ahead(early, privileged, stages, windows, ahead):
     settings, given = PlusSettings(stages=stages), (parse_window(early), list(map(parse_window, privileged)))
     assert (list(map(str, settings.windows(*given))), settings.reads_ahead(*given)) == (windows, ahead)
+
+
+def test_evening_the_classes_sets_their_totals_and_keeps_every_odds_ratio():
+    given = softmax(np.random.default_rng(0).normal([3, 0, -2], size=(90, 3)), axis=1)
+
+    evened = with_class_shares(given, np.array([4, 3, 2]))
+
+    np.testing.assert_allclose(evened.sum(axis=0), [40, 30, 20], rtol=1e-4)
+    np.testing.assert_allclose(evened.sum(axis=1), 1)
+    change = np.log(evened / given)
+    assert np.ptp(change - change[:, :1], axis=0).max() < 1e-9
+
+
+@pytest.mark.parametrize(("metric", "evened"), [("macro_f1", True), ("auroc", False)])
+def test_classes_are_evened_only_for_macro_f1(metric, evened):
+    whole = task(classes=3)
+    uneven = replace(whole, labels=np.where(np.arange(131) % 4, 0, whole.labels), metric=metric)
+    roots = np.bincount(uneven.labels[uneven.rows["train"]]) ** 0.25
+    shares = soft_labels(uneven, alpha=1)[1].mean(axis=0)
+    assert np.allclose(shares, roots / roots.sum(), atol=1e-3) == evened
