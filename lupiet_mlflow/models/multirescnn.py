@@ -17,7 +17,8 @@ SMALL = {"embedding_dim": 64, "filters": 64, "kernel_sizes": (3, 5)}
 
 
 class MultiResCNN(WordArchitecture):
-    """Under 5 million early training tokens, the defaults are widths of 64 and kernels 3 and 5."""
+    """Under 5 million early training tokens, the defaults are widths of 64 and kernels 3 and 5.
+    Unless you set `embedding_dim` or give word vectors, `embedding_dropout` is then 0.4."""
 
     search_space: ClassVar[dict[str, Any]] = {
         "filters": [32, 64, 128, 256],
@@ -35,6 +36,8 @@ class MultiResCNN(WordArchitecture):
     """Residual blocks in each channel."""
     dropout: float = Field(0.2, ge=0, lt=1)
     """After each block."""
+    embedding_dropout: float = Field(0.0, ge=0, lt=1)
+    """Of the embeddings' values. All uses of a word in one step share a mask."""
 
     @field_validator("kernel_sizes")
     @classmethod
@@ -47,13 +50,18 @@ class MultiResCNN(WordArchitecture):
         return _Network(self, inputs, outputs)
 
     def suited_to(self, tokens: int) -> Self:
-        return self.with_defaults(**SMALL) if tokens < FULL_SIZE_TOKENS else self
+        if tokens >= FULL_SIZE_TOKENS:
+            return self
+        # The rate was chosen for random embeddings of this width. Narrower ones have less to spare.
+        own_width = "embedding_dim" in self.model_fields_set
+        return self.with_defaults(**SMALL, embedding_dropout=0 if own_width else 0.4)
 
 
 class _Network(WordNetwork):
     def __init__(self, settings: MultiResCNN, words: int, outputs: int) -> None:
         super().__init__(settings, words)
         self.gap = max(settings.kernel_sizes) // 2
+        self.embedding_dropout = Dropout(settings.embedding_dropout)
         self.channels = nn.ModuleList(_Channel(settings, size) for size in settings.kernel_sizes)
         width = settings.filters * len(settings.kernel_sizes)
         self.keys = nn.Linear(width, settings.filters)
@@ -62,7 +70,7 @@ class _Network(WordNetwork):
 
     def forward(self, batch: Batch) -> Tensor:
         lookup, packing = Lookup(batch, self.gap), Packing(batch, self.gap)
-        words = self.embed(batch.tensor(lookup.words))
+        words = self.embedding_dropout(self.embed(batch.tensor(lookup.words)))
         # The channels stay apart: joined, a long batch's states outgrow what the allocator reuses.
         states = [channel(words, lookup, packing) for channel in self.channels]
         first, *others = zip(map(packing.spread, states), self.keys.weight.chunk(len(states), dim=1), strict=True)

@@ -79,6 +79,19 @@ def test_a_word_with_a_pretrained_vector_is_known_without_being_met():
     assert network.embedding.weight.isfinite().all()
 
 
+def test_embedding_dropout_acts_in_training_alone_and_is_a_default_only_for_the_small_network():
+    (dropping, _), (whole, _), cases = pair(embedding_dropout=0.5), pair(), sequences_of(random_cases([30, 20]))
+    np.testing.assert_array_equal(dropping.score(cases), whole.score(cases))
+    assert not dropping.train()(Batch.of(cases)).allclose(whole.train()(Batch.of(cases)))
+
+    sized = (
+        MultiResCNN().suited_to(10**5),
+        MultiResCNN(embedding_dim=8).suited_to(10**5),
+        MultiResCNN().suited_to(10**7),
+    )
+    assert [model.embedding_dropout for model in sized] == [0.4, 0, 0]
+
+
 def test_an_even_kernel_is_refused():
     with pytest.raises(ValueError, match="odd numbers"):
         MultiResCNN(kernel_sizes=[4])
