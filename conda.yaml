@@ -18,6 +18,7 @@ dependencies:
       - mlflow==3.19.0
       - numpy==2.4.6
       - optuna==5.1.0
+      - pandas==3.1.2
       - platformdirs==4.16.0
       - polars==2.2.0
       - psutil==7.2.2
@@ -28,6 +29,7 @@ dependencies:
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - sqlalchemy==2.1.10
       - threadpoolctl==3.8.0
       - torch==2.13.0
       - transformers==5.27.1
