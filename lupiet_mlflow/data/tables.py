@@ -27,6 +27,8 @@ class Table:
     source: str
     header: list[str]
     _batches: Callable[[list[str]], Iterable[Rows]]
+    compound: Collection[str] = ()
+    """The columns that are known to hold other things than plain text or numbers, such as lists, in some rows."""
 
     def batches(self, columns: Iterable[str]) -> Iterator[Rows]:
         """These columns, without the rows that are empty in all of them."""
@@ -75,17 +77,28 @@ def is_empty_parquet(path: Path) -> bool:
 
 
 def frame_table(source: str, frame: pl.DataFrame) -> Table:
-    return Table(source, frame.columns, lambda names: [Rows.numbered(source, frame.select(names))])
+    compound = [name for name, kind in frame.schema.items() if kind.is_nested()]
+    return Table(source, frame.columns, lambda names: [Rows.numbered(source, frame.select(names))], compound)
 
 
-def arrow_table(source: str, header: list[str], batches: Callable[[list[str]], Iterable[pa.Table]]) -> Table:
+def arrow_table(source: str, schema: pa.Schema, batches: Callable[[list[str]], Iterable[pa.Table]]) -> Table:
     def numbered(names: list[str]) -> Iterator[Rows]:
         first = 1
         for batch in batches(names):
-            yield Rows.numbered(source, pl.DataFrame(batch), first)
+            # Polars knows no zone such as +05:30.
+            fields = (
+                f.with_type(pa.timestamp(f.type.unit, "UTC")) if getattr(f.type, "tz", None) else f
+                for f in batch.schema
+            )
+            yield Rows.numbered(source, pl.DataFrame(batch.cast(pa.schema(fields))), first)
             first += len(batch)
 
-    return Table(source, header, numbered)
+    return Table(source, schema.names, numbered, [field.name for field in schema if not _is_plain(field.type)])
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return pa.types.is_integer(kind) or kind in (pa.string(), pa.large_string(), pa.string_view(), pa.float64())
 
 
 def _find_header(source: str, expected: set[str], candidates: Sequence[Sequence[str]]) -> int:
@@ -123,7 +136,7 @@ def _parquet(path: Path, _: delimited.FindHeader) -> Table:
             raise damaged from None
 
     try:
-        return arrow_table(path.name, pq.read_schema(path).names, batches)
+        return arrow_table(path.name, pq.read_schema(path), batches)
     except (pa.ArrowException, OSError):
         raise damaged from None
 
@@ -142,8 +155,13 @@ def _json_lines(path: Path, _: delimited.FindHeader) -> Table:
             yield pl.DataFrame(cells, strict=False).to_arrow()
 
     # Writers leave out empty fields, so any line may be the first to show a column.
-    header = dict.fromkeys(name for records in blocks() for record in records for name in record)
-    return arrow_table(path.name, list(header), batches)
+    kinds: dict[str, pa.DataType] = {}
+    for name, value in (cell for records in blocks() for record in records for cell in record.items()):
+        if isinstance(value, list | dict):
+            kinds[name] = pa.list_(pa.string())
+        elif name not in kinds:
+            kinds[name] = pa.string()
+    return arrow_table(path.name, pa.schema(kinds), batches)
 
 
 def _record(line: str, source: str, row: int) -> dict[str, object]:

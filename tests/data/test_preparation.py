@@ -1,15 +1,19 @@
 import os
+import random
 import stat
 import uuid
 from datetime import timedelta
+from decimal import Decimal
 
 import datasets
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from lupiet_mlflow.data import prepared as prepared_module
 from lupiet_mlflow.errors import DataError
-from tests.cohorts import CASE_ID, PATIENT_ID, cohort, prepared, prepared_tables, texts_by_case
+from tests.cohorts import CASE_ID, NAME, PATIENT_ID, cohort, prepared, prepared_tables, texts_by_case
 
 FIRST = f"{CASE_ID}-0-000"
 
@@ -65,10 +69,15 @@ def test_cases_with_no_patient_get_a_warning_unless_the_config_calls_them_indepe
     assert ("each case counts as a patient" in remarks[0][0], remarks[1]) == (True, ())
 
 
-def with_column(name, value):
-    """A cohort with no group, and a column whose value comes from the number of each pair of cases."""
-    notes, stays = cohort(48)
-    return notes, stays.drop("group").with_columns(pl.Series(name, [value(case // 2) for case in range(48)]))
+def with_column(name, value, named):
+    """A cohort with no group, and a column whose value comes from the number of each three cases.
+
+    The notes of the `named` threes have a name of their own. All have rare words, shared by chance.
+    """
+    (notes, stays), rng = cohort(90), random.Random(0)
+    extra = [f" rare{rng.randrange(200)}" + f" name{row // 12}" * (row // 12 in named) for row in range(len(notes))]
+    notes = notes.with_columns(pl.col("text").str.replace_all(NAME, "") + pl.Series(extra))
+    return notes, stays.drop("group").with_columns(pl.Series(name, [value(case // 3) for case in range(90)]))
 
 
 @pytest.mark.parametrize("one_table", [False, True])
@@ -76,34 +85,45 @@ def with_column(name, value):
     ("name", "value"),
     [
         ("NHC", lambda n: 40_172_000 + n),
-        ("who", lambda n: f"P{n}"),
-        ("uuid", lambda n: str(uuid.UUID(int=7919**n % 2**128))),
+        ("who", lambda n: f"P{n}" if n else "unknown"),
+        ("uuid", lambda n: str(uuid.UUID(int=7919 ** (n + 20) % 2**128))),
         ("KundenNr", lambda n: n),
-        ("Name", lambda n: f"Ann {'abcdefghijklmnopqrstuvwxyz'[n]}ov"),
+        ("Name", lambda n: f"Ann {'a' * n}ov"),
     ],
 )
-def test_patients_ids_are_noticed_under_any_name(tmp_path, one_table, name, value):
-    notes, stays = with_column(name, value)
+def test_patients_ids_are_noticed_under_any_name_if_the_text_bears_them_out(tmp_path, one_table, name, value):
+    notes, stays = with_column(name, value, named=range(3, 8))
     if one_table:
         notes, stays = notes.join(stays, on="case_id"), stays.select("case_id")
     with pytest.raises(DataError, match=f"'{name}' looks like a patient's id"):
         prepared_tables(tmp_path, notes, stays)
-    assert prepared_tables(tmp_path, notes, stays, columns={"group": name}).cases["person"].n_unique() == 24
+    assert prepared_tables(tmp_path, notes, stays, columns={"group": name}).cases["person"].n_unique() == 30
 
 
 @pytest.mark.parametrize(
-    ("name", "value"),
+    ("name", "value", "named"),
     [
-        ("age", lambda n: 40 + n),
-        ("ward_id", lambda n: 10_000 + n % 3),
-        ("admitted", lambda n: f"2030-01-{n + 1:02}"),
-        ("day", lambda n: 2030_01_01 + n),
-        ("diagnosis", lambda n: f"{'IJ'[n % 2]}{210 + n}"),
-        ("weight", lambda n: 70.1234 + n),
+        ("zip", lambda n: 60_601 + n, ()),
+        ("bed_no", lambda n: f"B{n}", ()),
+        ("patient_num_visits", lambda n: n, ()),
+        ("age", lambda n: 40 + n, range(30)),
+        ("ward_id", lambda n: 10_000 + n % 3, range(30)),
+        ("admitted", lambda n: f"2030-01-{n + 1:02}", range(30)),
+        ("weight", lambda n: 70.1234 + n, range(30)),
     ],
 )
-def test_other_columns_that_repeat_are_not_taken_for_patients(tmp_path, name, value):
-    assert prepared_tables(tmp_path, *with_column(name, value)).cases["person"].n_unique() == 48
+def test_other_columns_that_repeat_are_not_taken_for_patients(tmp_path, name, value, named):
+    assert prepared_tables(tmp_path, *with_column(name, value, named)).cases["person"].n_unique() == 90
+
+
+def test_a_fixed_offset_is_read_from_parquet_and_odd_columns_without_a_role_are_not(tmp_path):
+    notes, stays = cohort(24)
+    table = notes.join(stays.drop("group"), on="case_id").with_columns(pl.col("start").dt.replace_time_zone("UTC"))
+    table = table.to_arrow().append_column("dose", pa.array([Decimal(1)] * len(table), pa.decimal256(50)))
+    for zone in ("UTC", "+05:30"):
+        zoned = table.set_column(1, "time", table["time"].cast(pa.timestamp("us", zone)))
+        pq.write_table(zoned, tmp_path / f"{zone}.parquet")
+    assert len({prepared(documents=path).manifest.digest for path in tmp_path.glob("*.parquet")}) == 1
 
 
 def test_every_row_is_kept_or_counted(tmp_path):

@@ -77,7 +77,8 @@ class HuggingFace(TableSource):
                     frame = frame.with_columns(split=pl.lit(split)) if named else frame
                     yield Rows(rows.source, frame.select(ROW, *names))
 
-        return Table(Path(self.path).name, [*header, "split"] if named else header, batches), None
+        irregular = [name for name in header for _, part in parts if name in part.compound or name not in part.header]
+        return Table(Path(self.path).name, [*header, "split"] if named else header, batches, irregular), None
 
     def _saved_parts(self) -> tuple[list[tuple[str, Table]], Any]:
         import datasets
@@ -85,7 +86,7 @@ class HuggingFace(TableSource):
         def table(split: str, part: datasets.Dataset) -> Table:
             return arrow_table(
                 f"{self.folder.name} ({split})",
-                part.column_names,
+                part.data.schema,
                 lambda names: part.select_columns(names).with_format("arrow").iter(BATCH_ROWS),
             )
 

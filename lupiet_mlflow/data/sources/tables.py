@@ -49,12 +49,12 @@ class TableSource(Source, TimeSettings, Filters):
         reader = LayoutReader(self._layout(notes, in_listing | in_notes, window))
         grouped = "group" in reader.layout.columns
 
-        listed = None
+        listed, suspected = None, []
         if listing:
             suspects = [] if grouped else patient_ids.suspects(listing, in_listing)
             listed = listing.read([*in_listing.values(), *suspects])
             reader.learn_date_order(listed)
-            patient_ids.refuse_returning_patients(listed, in_listing["case_id"], suspects)
+            suspected.append(patient_ids.Suspects(listed, in_listing["case_id"], suspects))
 
         suspects = [] if grouped else patient_ids.suspects(notes, in_notes)
         documents, described, patients, unmet = [], [], [], []
@@ -67,7 +67,9 @@ class TableSource(Source, TimeSettings, Filters):
             documents.append(spool.add(reader.documents(wanted)))
             patients.append(rows.frame.select(ROW, in_notes["case_id"], *suspects))
         ids = Rows(notes.source, pl.concat(patients, how="vertical_relaxed"))
-        patient_ids.refuse_returning_patients(ids, in_notes["case_id"], suspects)
+        index = pl.concat(documents)
+        for of_table in (*suspected, patient_ids.Suspects(ids, in_notes["case_id"], suspects)):
+            of_table.refuse_returning_patients(index, spool)
         if misspelt := set.intersection(*unmet):
             # The notes that it was meant to keep out may give the outcome away.
             column, value = min(misspelt)
@@ -87,7 +89,7 @@ class TableSource(Source, TimeSettings, Filters):
                 cases = reader.flow.keep("cases", cases, has_documents, "without text")
         source = (listing or notes).source
         return Timelines(
-            documents=pl.concat(documents),
+            documents=index,
             cases=reader.with_start(cases, source),
             layout=reader.learnt_layout,
             flow=reader.flow,
