@@ -8,6 +8,9 @@ import polars as pl
 
 from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.data.spool import fingerprints
+from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.text.tokens import tokenise
+from lupiet_mlflow.text.words import END_OF_DOCUMENT
 
 UNIQUE_BYTES = 200
 """Text of this length cannot be found again by trying candidates."""
@@ -15,7 +18,7 @@ TRAINED_ON = "trained_on.npy"
 
 
 def case_fingerprints(data: PreparedData) -> pl.DataFrame:
-    """`row` and `fingerprint`, for each long document and for each case's long enough opening.
+    """`row` and `fingerprint`, for each long document, and for each case's opening and whole if long enough.
 
     Text that several people share, such as a template, identifies nobody and is left out.
     """
@@ -28,11 +31,21 @@ def case_fingerprints(data: PreparedData) -> pl.DataFrame:
     )
     openings = openings.with_columns(fingerprint=fingerprints(openings["fingerprint"].cast(pl.Binary).to_list()))
     return (
-        pl.concat([documents.filter(pl.col("size") >= UNIQUE_BYTES), openings])
+        pl.concat([documents.filter(pl.col("size") >= UNIQUE_BYTES), openings, _wholes(data)])
         .join(data.cases.select("row", "person"), on="row")
         .filter(pl.col("person").n_unique().over("fingerprint") == 1)
         .select("row", "fingerprint")
     )
+
+
+def _wholes(data: PreparedData) -> pl.DataFrame:
+    """The sum of a case's words' digests, which stays the same when its notes are joined into one chart."""
+    tokens = tokenise(data)
+    digests = fingerprints(word.encode() for word in tokens.lexicon).to_numpy().copy()
+    digests[tokens.lexicon.index(END_OF_DOCUMENT)] = 0
+    sums = [digests[tokens.read(*span)].sum() for span in zip(*tokens.spans(WholeTimeline()), strict=True)]
+    wholes = data.cases.select("row", fingerprint=np.array(sums, np.uint64), size="size")
+    return wholes.filter(pl.col("size") >= UNIQUE_BYTES)
 
 
 def fingerprints_of(data: PreparedData, rows: np.ndarray, built_on: Iterable[Path] = ()) -> np.ndarray:
