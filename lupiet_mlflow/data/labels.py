@@ -61,6 +61,15 @@ def numbered_as(labels: pl.Series, known: tuple[str, ...]) -> tuple[np.ndarray, 
     return labels.str.to_lowercase().replace_strict(numbers, default=-1, return_dtype=pl.Int64).to_numpy(), classes
 
 
+def is_one_of_two(name: str, labels: pl.Series) -> bool:
+    classes = set(labels.drop_nulls().str.to_lowercase())
+    return len(classes) == 2 and bool(classes & _spellings(name))
+
+
+def _spellings(name: str) -> set[str]:
+    return {name.lower(), tidy_labels(pl.Series([name]))[0]}
+
+
 def _order_classes(training: pl.Series, positive: str | None) -> tuple[str, ...]:
     """The training cases' classes. Of two, the positive one is last: 1, or else the rarer."""
     counts = training.rename("label").value_counts().sort("label")
@@ -69,7 +78,7 @@ def _order_classes(training: pl.Series, positive: str | None) -> tuple[str, ...]
         if len(classes) == 2 and classes != YES_OR_NO:
             return tuple(counts.sort("count", descending=True, maintain_order=True)["label"])
         return classes
-    spellings = {positive.lower(), tidy_labels(pl.Series([positive]))[0]}
+    spellings = _spellings(positive)
     ordered = tuple(sorted(classes, key=lambda name: name.lower() in spellings))
     if len(classes) != 2 or ordered[-1].lower() not in spellings:
         raise DataError(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow.data.columns import LABEL_PREFIX
-from lupiet_mlflow.data.labels import check_classes, number_labels
+from lupiet_mlflow.data.labels import check_classes, is_one_of_two, number_labels
 from lupiet_mlflow.data.partitions import deal
 from lupiet_mlflow.errors import DataError
 
@@ -36,13 +36,16 @@ def read_labels(cases: pl.DataFrame, positive: str | None, source: str) -> list[
     if len(cases) > MAX_CHARTS:
         raise DataError(f"{source} has {len(cases):,} labelled charts, and the limit is {MAX_CHARTS:,}. Use a sample.")
     labels, trains = [], (cases["split"] != "test").to_numpy()
-    for column in cases.select(pl.selectors.starts_with(LABEL_PREFIX)):
+    columns = cases.select(pl.selectors.starts_with(LABEL_PREFIX))
+    positives = {column.name: positive for column in columns if positive and is_one_of_two(positive, column)}
+    if positive and not positives:
+        raise DataError(
+            f"data.positive is '{positive}', and no label of two classes has it. Spell it as {source} does."
+        )
+    for column in columns:
         name = column.name.removeprefix(LABEL_PREFIX)
         check_classes(column, name, source)
-        own_positive = positive if (column.str.to_lowercase() == str(positive).lower()).any() else None
-        values, classes, _ = number_labels(
-            column, np.arange(len(cases)), own_positive if column.drop_nulls().n_unique() == 2 else None
-        )
+        values, classes, _ = number_labels(column, np.arange(len(cases)), positives.get(column.name))
         counts = np.bincount(values[trains & (values >= 0)], minlength=2)
         if np.sort(counts)[-2] < FEWEST_OF_A_CLASS:
             raise DataError(
@@ -61,6 +64,11 @@ def outer_splits(cases: pl.DataFrame, labels: list[Label], folds: int, repeats: 
     test, places = (cases["split"] == "test").to_numpy(), np.arange(len(cases))
     final = Split(places[~test], places[test])
     if test.any():
+        if unscored := [label.name for label in labels if len(set(label.values[test]) - {-1}) < 2]:
+            raise DataError(
+                f"The test charts have fewer than two classes of '{unscored[0]}', so it cannot be scored. Leave it out "
+                "of data.labels, or have no test split: cross-validation then scores every chart."
+            )
         return [final], final
     if (people := cases["person"].n_unique()) < 2 * folds:
         raise DataError(f"folds is {folds}, with {people} patients. Lower it, or add patients.")

@@ -37,6 +37,11 @@ class Evidence(ABC):
     def rarer_cases(self) -> int:
         """How many cases are not of the commonest class, for the label or code that has most."""
 
+    @property
+    def unscored(self) -> list[str]:
+        """The labels of which these cases have fewer than two classes."""
+        return []
+
     def resampled(self, metric: str) -> Resampled:
         return Resampled.of(metric, lambda keep: self.measure(metric, keep), self.people)
 
@@ -118,6 +123,10 @@ class LabelEvidence(Evidence):
     @property
     def rarer_cases(self) -> int:
         return max(_rarer(labels[labels >= 0]) for labels in self.labels)
+
+    @property
+    def unscored(self) -> list[str]:
+        return [name for name, labels in zip(self.classes, self.labels, strict=True) if not _rarer(labels[labels >= 0])]
 
     def measure(self, metric: str, keep: np.ndarray) -> float:
         """The mean over the labels that these cases can score."""

@@ -36,6 +36,8 @@ class Gate(Settings):
         enough = people >= FEWEST_PATIENTS and rarer >= FEWEST_OF_A_CLASS
         found = f"{people:,} patients and {rarer:,} positives; it takes {FEWEST_PATIENTS} and {FEWEST_OF_A_CLASS}"
         checks.append(Check("enough cases", enough, found))
+        if unscored := challenger.unscored:
+            checks.append(Check("every label scored", False, f"the cases lack two classes of {', '.join(unscored)}"))
         for name, floor in self.floors.items():
             value = challenger.measure(name, np.ones(len(challenger.rows), bool))
             checks.append(

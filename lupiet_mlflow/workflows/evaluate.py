@@ -78,6 +78,8 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
         with terminal.progress("Scoring"):
             evidence = evidence_on(predictor, data, wanted & ~known)
 
+        if evidence.unscored:
+            terminal.warn(f"The means leave out {', '.join(evidence.unscored)}: the cases lack two classes.")
         side = split if split in ("train", "validation") else "test"
         intervals = {name: evidence.resampled(name).interval() for name in evidence.metrics}
         metrics: dict[str, float] = {"cases/scored": len(evidence.rows), "cases/known": int(np.sum(known))}

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import lupiet_mlflow as lupiet
-from lupiet_mlflow.errors import DataError, ModelError
+from lupiet_mlflow.errors import ConfigError, DataError, ModelError
 from lupiet_mlflow.tracking.fetching import fetch_model
 from tests.charts import CONDITIONS, charts, write_phenotype, write_pretraining
 from tests.cohorts import PATIENT_ID, artifact, cohort, planted_in_store, request, runs, write_study
@@ -147,7 +147,10 @@ def test_an_encoder_that_has_seen_held_out_patients_is_refused_until_they_are_ex
     study = write_study(
         tmp_path, (timelines, timelines), window="1 doc", privileged="all", start_from="models:/encoder/1"
     )
-    for command, config in ((lupiet.phenotype, phenotypes), (lupiet.study, study)):
+    (folder := tmp_path / "notes").mkdir()
+    halves = seen.with_columns(text=pl.concat_list(pl.col("text").str.splitn(" ", 2).struct.unnest())).explode("text")
+    in_notes = write_phenotype(folder, halves)
+    for command, config in ((lupiet.phenotype, phenotypes), (lupiet.phenotype, in_notes), (lupiet.study, study)):
         with pytest.raises(ModelError, match=r"has seen their outcomes.*`exclude:`"):
             command(config)
 
@@ -159,6 +162,32 @@ def test_an_encoder_that_has_seen_held_out_patients_is_refused_until_they_are_ex
     assert store.get_run(clean.run_id).data.metrics["cases/excluded"] == 64
     assert lupiet.phenotype(phenotypes, "encoder=models:/clean@challenger").model_uri == "models:/overlap/1"
     assert planted_in_store(pretrained[0]) == set()
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [("study.yam", "entry 1 names no patient"), ("ids.jsonl", "entry 1 names no"), ("ids.csv", "column of no name")],
+)
+def test_an_exclusion_that_would_keep_nobody_out_is_refused(client, tmp_path, entry, message):
+    ids = pl.DataFrame({"group": [f"{PATIENT_ID}-1-100"]})
+    ids.write_ndjson(tmp_path / "ids.jsonl")
+    ids.to_pandas().to_csv(tmp_path / "ids.csv")
+    with pytest.raises(ConfigError, match=message):
+        lupiet.pretrain(write_pretraining(tmp_path, exclude=entry))
+
+
+def test_a_phenotype_that_could_not_be_read_or_scored_as_meant_is_refused(client, tmp_path):
+    table = charts(120, seed=2)[0].with_columns(split=pl.when(pl.int_range(pl.len()) < 60).then(pl.lit("train")))
+    table = table.with_columns(pl.col("split").fill_null("test"))
+    lupiet.phenotype(config := write_phenotype(tmp_path, table, encoder=[]))
+    with pytest.raises(DataError, match="no label of two classes has it"):
+        lupiet.phenotype(config, "data.positive=presnt")
+
+    write_phenotype(tmp_path, table.with_columns(pl.when(split="train").then("gout")), encoder=[])
+    with pytest.raises(DataError, match="fewer than two classes of 'gout'"):
+        lupiet.phenotype(config)
+    with pytest.raises(ModelError, match=r"every label scored.*gout"):
+        lupiet.promote(config)
 
 
 def test_a_phenotype_specific_dan_on_concepts_from_a_column_or_a_dictionary(store, tmp_path):

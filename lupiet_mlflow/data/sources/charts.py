@@ -69,7 +69,7 @@ class LabelledTables(ChartTables):
     """The columns of the phenotypes. An empty cell is a missing label. By default, `label`."""
 
     def split_settings(self) -> SplitSettings:
-        return self.splits.with_defaults(validation=0, test=0)
+        return self.splits.with_defaults(validation=0, test=0.2 if self.splits.by == "time" else 0)
 
     def open(self, path: Path) -> Table:
         return open_table(path, [*self.labels, *(name for _, name in self.columns if name)])

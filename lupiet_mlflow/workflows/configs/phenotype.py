@@ -1,8 +1,8 @@
 """The config of `phenotype`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from lupiet_mlflow.data.sources import AnyLabelledSource
 from lupiet_mlflow.evaluation.gate import Gate
@@ -40,3 +40,9 @@ class PhenotypeConfig(Resources):
     """Also fine-tunes each encoder of words on each label, for comparison."""
     training: TrainingSettings = TrainingSettings()
     promotion: Gate = Gate()
+
+    @model_validator(mode="after")
+    def _needs_no_vectors(self) -> Self:
+        if self.vocabulary.vectors:
+            raise ValueError("vocabulary.vectors would not be used: a bag counts words. Give them to `pretrain`.")
+        return self

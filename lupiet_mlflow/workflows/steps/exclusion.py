@@ -37,21 +37,37 @@ Exclusions = Annotated[OneOrMore[Annotated[Any, BeforeValidator(_file_or_id)]], 
 
 def excluded(data: PreparedData, entries: tuple[Path | str, ...]) -> np.ndarray:
     """For each case, whether its patient is one of these, by id or by text."""
-    ids, found = {entry for entry in entries if isinstance(entry, str)}, np.zeros(len(data.cases), bool)
-    for path in (entry for entry in entries if isinstance(entry, Path)):
-        if not path.is_file():
-            raise ConfigError(f"exclude: there is no file {path}.")
-        if path.suffix.lower() in _CONFIGS:
-            other, held_out = _held_out(path)
-            ids |= set(held_out["group"])
+    found = np.zeros(len(data.cases), bool)
+    for place, entry in enumerate(entries, 1):
+        if isinstance(entry, Path) and not entry.is_file():
+            raise ConfigError(f"exclude: there is no file {entry}.")
+        if isinstance(entry, Path) and entry.suffix.lower() in _CONFIGS:
+            other, held_out = _held_out(entry)
             theirs = case_fingerprints(other).filter(pl.col("row").is_in(held_out["row"].implode()))
-            found |= people_with(theirs["fingerprint"].to_numpy(), data)
-        else:
-            with open_text(path) as file:
-                lines = pl.Series(file.read().splitlines(), dtype=pl.String)
-            ids |= set(lines.str.extract(r'^\s*"?([^,;\t"]*)').str.strip_chars())
+            found |= people_with(theirs["fingerprint"].to_numpy(), data) | _with_ids(data, set(held_out["group"]))
+            continue
+        listed = _with_ids(data, _first_column(entry) if isinstance(entry, Path) else {entry})
+        if not listed.any():
+            # The entry is not quoted: it may be an id.
+            raise ConfigError(
+                f"exclude: entry {place} names no patient or case of this data, so it would keep nobody out. "
+                "Give an id, a config, or a file with one id at the start of each line. Or remove it."
+            )
+        found |= listed
+    return found
+
+
+def _with_ids(data: PreparedData, ids: set[str]) -> np.ndarray:
     listed = pl.col("group").is_in(ids) | pl.col("case_id").is_in(ids)
-    return np.asarray(found | data.cases.select(listed.any().over("person")).to_series().to_numpy())
+    return data.cases.select(listed.any().over("person")).to_series().to_numpy()
+
+
+def _first_column(path: Path) -> set[str]:
+    with open_text(path) as file:
+        lines = pl.Series(file.read().splitlines(), dtype=pl.String)
+    if lines.head(1).str.contains(r'^("")?[,;\t].*\w').any():
+        raise ConfigError(f"exclude: {path.name} starts with a column of no name, such as row numbers. Remove it.")
+    return set(lines.str.extract(r'^\s*"?([^,;\t"]*)').str.strip_chars())
 
 
 def _held_out(config: Path) -> tuple[PreparedData, pl.DataFrame]:

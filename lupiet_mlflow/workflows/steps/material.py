@@ -12,6 +12,7 @@ from lupiet_mlflow.data.labels import number_labels
 from lupiet_mlflow.data.partitions import Partition
 from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.evaluation.predictions import Predictions, held_out_cases
 from lupiet_mlflow.inference.classifier import Reader
@@ -127,6 +128,8 @@ def _model_input(
         return encoder.spec.model, inputs.from_encoder(tokens, encoder, windows), encoder
     if isinstance(model, DocumentLSTM) and is_model_uri(model.encoder):
         encoder, uri = open_encoder(run, model.encoder, data, held_out)
+        if encoder.reader.needs_concepts:
+            raise ModelError(f"{uri} reads given concepts, and a study has only text. Pretrain it with a `dictionary`.")
         return model.updated(encoder=uri), inputs.documents(data, encoder, windows, executor), encoder
     if isinstance(model, DocumentLSTM):
         transformer = Transformer(model.encoder, model.pooling, model.long_documents)

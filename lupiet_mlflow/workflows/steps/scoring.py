@@ -8,6 +8,7 @@ import polars as pl
 from lupiet_mlflow import terminal
 from lupiet_mlflow.data.code_targets import has_codes
 from lupiet_mlflow.data.columns import LABEL_PREFIX
+from lupiet_mlflow.data.filters import Filters
 from lupiet_mlflow.data.labels import numbered_as
 from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.data.source import Source
@@ -64,7 +65,9 @@ def refuse_unguarded(model: FetchedModel, source: Source, data: PreparedData, *,
     Another site has its own note types and columns, so unless `exactly`, any stated choice passes.
     """
     ours, theirs = model.predictor.spec.layout, data.manifest.layout
-    stated = theirs.filters.names or source.model_fields_set & {"include", "exclude"}
+    stated = (
+        theirs.filters.names or not isinstance(source, Filters) or source.model_fields_set & set(Filters.model_fields)
+    )
     if ours.filters.meaning != theirs.filters.meaning and (exactly or not stated):
         filters = json.dumps(ours.filters.model_dump(), ensure_ascii=False)
         raise ConfigError(
