@@ -45,6 +45,8 @@ def variants(plan):
     )
     found = {
         "reference": references(plan),
+        "  linear": references(plan)[:1],
+        "  baseline": references(plan)[1:],
         "lupiet": [METHODS["lupiet"](plan)[0].job],
         "lupiet_plus": [linear, hybrid],
         "  its control": controls,

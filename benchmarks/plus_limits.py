@@ -8,6 +8,7 @@ import polars as pl
 from benchmarks.draws import chosen, drawn, paired_gain, references, score, students
 from benchmarks.harness import corpus, has_corpora, plan_of, scratch, show
 from benchmarks.plus import DRAWS, LABELLED, interval
+from lupiet_mlflow.training.cross_fitting import CrossFitted
 from lupiet_mlflow.training.resources import Resources
 
 CORPORA = {"star": "60s", "sgd": "2 docs", "mts_dialog": "2 docs"}
@@ -41,9 +42,9 @@ def case_reports(phenotype):
     return {"documents": str(path)}
 
 
-def compared(plans, executor):
+def compared(plans, executor, **changes):
     """For each plan, the student and the reference that validation chooses."""
-    groups = [(students(plan)[0], references(plan)) for plan in plans]
+    groups = [(students(plan, **changes)[0], references(plan)) for plan in plans]
     executor.submit(job for pair in groups for jobs in pair for job in jobs)
     return [[chosen(jobs, executor) for jobs in pair] for pair in groups]
 
@@ -71,7 +72,11 @@ def main():
         tasks |= {f"codiesp, {name}": planned(case_reports(name), "4 docs") for name in PHENOTYPES}
         rows = []
         for name, plan in tasks.items():
-            pairs = compared([drawn(plan, draw, FEW) for draw in range(DRAWS)], executor)
-            ours, other = np.array([[score(job, "test") for job in pair] for pair in pairs]).T
-            rows.append([name, f"{other.mean():.3f}", interval(ours - other)])
-        show(f"{FEW} labels: mean ± 95% interval over {DRAWS} draws", ["", "reference AUROC", "gain"], rows)
+            plans, cells = [drawn(plan, draw, FEW) for draw in range(DRAWS)], []
+            for changes in ({}, {"alpha": CrossFitted().alpha}):
+                pairs = compared(plans, executor, **changes)
+                ours, other = np.array([[score(job, "test") for job in pair] for pair in pairs]).T
+                cells.append(interval(ours - other))
+            rows.append([name, f"{other.mean():.3f}", *cells])
+        header = ["", "reference AUROC", "gain", "alpha not scaled"]
+        show(f"{FEW} labels: mean ± 95% interval over {DRAWS} draws", header, rows)
