@@ -32,9 +32,8 @@ INPUTS = {
 def commands(shape):
     """Writes the inputs, and returns each command's arguments."""
     notes = write_timelines(*shape).filter(pl.col("case_id") < CHARTS)
-    notes.with_columns(pl.col("label") % 2, pl.col("text").str.split(" ").list.reverse().list.join(" ")).write_csv(
-        "charts.csv"
-    )
+    # With a word more, the charts are not the encoder's own cases, which `phenotype` would refuse.
+    notes.with_columns(pl.col("label") % 2, pl.col("text") + " chart").write_csv("charts.csv")
     once = {"training": {"epochs": 1}}
     study = write_config(
         name="timed",
