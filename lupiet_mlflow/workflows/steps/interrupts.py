@@ -10,6 +10,8 @@ from itertools import count
 from types import FrameType
 
 _RETRY_SECONDS, _RETRIES = 0.01, 200
+_DELICATE = ("sqlalchemy", "concurrent.futures.thread")
+"""A query that is cut short keeps SQLite locked. A pool that is cut short loses a thread, and Python never exits."""
 
 
 @contextmanager
@@ -17,9 +19,8 @@ def clean_interrupts() -> Iterator[None]:
     retries = count()
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        # A query that is cut short keeps SQLite locked, and each open run then waits to be closed.
         modules = (caller.f_globals.get("__name__", "") for caller, _ in traceback.walk_stack(frame))
-        if not any(name.startswith("sqlalchemy") for name in modules) or next(retries) >= _RETRIES:
+        if not any(name.startswith(_DELICATE) for name in modules) or next(retries) >= _RETRIES:
             raise KeyboardInterrupt
         threading.Timer(_RETRY_SECONDS, os.kill, (os.getpid(), number)).start()
 
