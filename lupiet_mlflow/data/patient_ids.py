@@ -22,7 +22,10 @@ MOST_CASES_EACH = 10
 """On average. A column with fewer values than these two allow is a ward or a service."""
 SAMPLE_CASES, SAMPLE_BYTES = 2000, 10_000
 _WHO = r"(subject|patient|person|member|pat|pt|nhs|medical_?record)_?"
-_PATIENT = re.compile(rf"(^|_)((mrn|{_WHO}(id|key|number|name|mrn|#))(_|$)|{_WHO}(no|num)\.?$)|^patient$")
+_DISGUISED = r"(_(id|hash|deid|anon|pseud|mask|enc)[a-z]*)?"
+_PATIENT = re.compile(
+    rf"(^|_)((mrn|{_WHO}(id|key|number|name|mrn|#))\.?(_|$)|{_WHO}(no|num){_DISGUISED}\.?$)|^patient$"
+)
 _ANY_ID = re.compile(r"(^|_)(id|key|no|nr|number|#)\.?$|^((full|last|family|sur)_?)?name$")
 _DATE = r"^([12]\d{3}-?[01]\d(-?[0-3]\d)?|\d\d?-\w+-\d{2,4})$"
 

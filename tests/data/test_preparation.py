@@ -154,7 +154,7 @@ def test_every_row_is_kept_or_counted(tmp_path):
         (lambda n, s: (n, s.with_columns(split=first_case(pl.lit("x"), "split"))), {}, "must be train, validation"),
         *(
             (lambda n, s, name=name: (n, s.rename({"group": name})), {}, f"'{name}' looks like a patient's id")
-            for name in ("MRN", "Pat MRN", "PAT_MRN_ID", "PatientKey", "NHS No.", "Patient Name")
+            for name in ("MRN", "Pat MRN", "PAT_MRN_ID", "PatientKey", "NHS No.", "Patient Name", "pat_no_hashed")
         ),
         (
             lambda n, s: (n.with_columns(kind=pl.lit("Summary")), s),
