@@ -89,7 +89,7 @@ def corpus(name, **columns):
     """The `data` section for star, sgd or mts_dialog."""
     folder = Path(os.environ["LUPIET_CORPORA"]).absolute() / name
     files = {table: str(folder / f"{table}.parquet") for table in ("documents", "cases")}
-    return files | {"columns": columns | ({} if name == "star" else {"order": "turn"})}
+    return files | {"columns": columns | ({} if name == "star" else {"order": "turn", "group": "case_id"})}
 
 
 def write_config(**config):
@@ -109,9 +109,9 @@ def plan_of(**config):
 
     settings = StudyConfig.model_validate({"name": "benchmark"} | config)
     tokens = tokenise(prepare_data(settings.data, settings.window))
-    return Protocol(
-        Material.build(None, settings, tokens, own_partition(tokens.data), settings.windows, Executor()), 1
-    ).plan()
+    window, partition = settings.window[0], own_partition(tokens.data)
+    material = Material.build(None, settings, tokens, window, partition, settings.windows, Executor())
+    return Protocol({window: material}, 1).plans()[0]
 
 
 def zipf(rng, words, count):

@@ -1,14 +1,24 @@
 """Which of a user's columns plays which role."""
 
+import json
 import re
 from collections.abc import Collection, Iterable
 
+from lupiet_mlflow.data.column_names import named_like
 from lupiet_mlflow.errors import DataError, did_you_mean
 from lupiet_mlflow.settings import Settings
 
 DOCUMENT_ROLES = ("case_id", "text", "time", "date", "available_time", "order", "chunk")
 CASE_TIME_ROLES = ("start", "prediction_time", "end_time", "outcome_time")
 CASE_ROLES = ("label", "group", "split", "subgroup", *CASE_TIME_ROLES)
+_IF_IGNORED = {
+    "available_time": "when a document could first be read",
+    "outcome_time": "when the outcome happened",
+    "end_time": "when a case ended",
+    "prediction_time": "when a prediction is made",
+    "start": "when a case started",
+}
+"""The roles that keep later text out of a window, and what each one's column says."""
 LABEL_PREFIX = "label:"
 """Starts the role of each of several labels."""
 
@@ -74,16 +84,32 @@ class Columns(Settings):
                     f"Name the right one under data.columns, as in {{{role}: your_column}}."
                 )
 
+    def refuse_unmapped(self, roles: Iterable[str], unused: Collection[str], source: str) -> None:
+        """A column that is named like one of these unfilled roles needs a decision, since ignoring it can leak."""
+        for role in roles:
+            if role not in self.model_fields_set and (found := named_like(role, unused)):
+                raise DataError(
+                    f"{source}: column '{found[0]}' seems to say {_IF_IGNORED[role]}, and ignoring that would let "
+                    f"later text into the window. Add {{{role}: {yaml_text(found[0])}}} to data.columns to use it, "
+                    f"or {{{role}: null}} to ignore it."
+                )
+
 
 def fold(name: str) -> str:
-    """The part of a column's name that matters: `Case ID` is `case_id`."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    """The part of a column's name that matters: `Case ID` and `CaseId` are `case_id`."""
+    return re.sub(r"[\s_-]+", "", name.casefold())
 
 
 def find_column(name: str, header: Collection[str]) -> str | None:
     if name in header:
         return name
     return next((column for column in header if fold(column) == fold(name)), None)
+
+
+def yaml_text(text: str) -> str:
+    """As a config has to spell it."""
+    plain = re.fullmatch(r"[\w./][\w./-]*", text) and text.lower() != "null"
+    return text if plain else json.dumps(text, ensure_ascii=False)
 
 
 def missing_column(name: str, header: Collection[str], source: str) -> str:

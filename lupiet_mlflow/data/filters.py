@@ -5,11 +5,12 @@ from typing import Self
 import polars as pl
 from pydantic import model_validator
 
+from lupiet_mlflow.data.column_names import is_patient_id
 from lupiet_mlflow.data.columns import fold
 from lupiet_mlflow.data.flow import Flow
-from lupiet_mlflow.data.patient_ids import is_patient_id
 from lupiet_mlflow.data.rows import Rows
 from lupiet_mlflow.data.tables import Table
+from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import OneOrMore, Settings
 
 
@@ -67,6 +68,15 @@ class Filters(Settings):
                 listed = _cells(rows, column).is_in([value.strip().lower() for value in values])
                 rows = flow.keep_documents(rows, listed == keep, f"left out by {column}")
         return rows
+
+
+def refuse_unmet(unmet: list[set[tuple[str, str]]], source: str, keys: str = "data.include or data.exclude") -> None:
+    """From `Filters.unmet` of every batch. A misspelt value would let in notes that give the outcome away."""
+    if misspelt := set.intersection(*unmet):
+        column, value = min(misspelt)
+        raise DataError(
+            f"{source}: no row has '{value}' in column '{column}'. Spell it as the table does in {keys}, or remove it."
+        )
 
 
 def _cells(rows: Rows, column: str) -> pl.Series:

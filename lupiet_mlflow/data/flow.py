@@ -26,6 +26,14 @@ class Flow:
     def keep_documents(self, rows: Rows, keep: pl.Series, reason: str) -> Rows:
         return Rows(rows.source, self.keep("documents", rows.frame, pl.lit(keep), reason))
 
+    def __add__(self, later: "Flow") -> "Flow":
+        total = Flow()
+        for flow in (self, later):
+            for unit, counts in flow.removed.items():
+                for reason, removed in counts.items():
+                    total.count(unit, reason, removed)
+        return total
+
     def describe(self, unit: Unit) -> str:
         counts = self.removed[unit].items()
         return "; ".join(f"{count:,} {reason}" for reason, count in counts if count) or "none"

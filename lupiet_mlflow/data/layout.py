@@ -4,16 +4,17 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from lupiet_mlflow.data.columns import CASE_TIME_ROLES, DOCUMENT_ROLES
+from lupiet_mlflow.data.columns import CASE_TIME_ROLES, DOCUMENT_ROLES, yaml_text
 from lupiet_mlflow.data.filters import Filters
 from lupiet_mlflow.data.flow import Flow
 from lupiet_mlflow.data.rows import ROW, Rows
 from lupiet_mlflow.data.times import Clock, TimeSettings
-from lupiet_mlflow.data.windows import DurationSetting
+from lupiet_mlflow.data.windows import DelaySetting, DurationSetting, TimeWindow, parse_delay
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import Settings
 
 MAX_DOCUMENT_BYTES = 4 * 2**20
+_DOCUMENT_TIME_ROLES = ("time", "date", "available_time")
 
 
 class Layout(Settings):
@@ -27,6 +28,14 @@ class Layout(Settings):
     """How long before its `prediction_time` a case starts."""
     dates_at_midnight: bool = False
     """Counts a date alone as the start of its day, which leaks up to a day: for reproductions."""
+    elapsed: bool | None = None
+    """Whether its times are numbers that count from each case's own start."""
+    assumed_delay: DelaySetting | None = None
+    """How long after its time a document with an empty `available_time` could be read."""
+    ignores_available_time: bool = False
+    """The config said so. Otherwise a request that has such a column is read by it."""
+    whole_charts: bool = False
+    """No window applies, so times only order the documents."""
 
 
 @dataclass
@@ -37,16 +46,16 @@ class LayoutReader:
     flow: Flow = field(default_factory=Flow)
 
     def __post_init__(self) -> None:
-        self.clock = Clock(self.layout.times)
+        self.clock = Clock(self.layout.times, self.layout.elapsed)
 
     @property
     def learnt_layout(self) -> Layout:
         """With what the rows have settled about their times, for requests to be read alike."""
-        return self.layout.updated(times=self.clock.settings)
+        return self.layout.updated(times=self.clock.settings, elapsed=self.clock.elapsed)
 
-    def learn_date_order(self, rows: Rows) -> None:
-        roles = self._present(rows, "time", "date", "available_time", *CASE_TIME_ROLES)
-        self.clock.learn_date_order(rows, list(roles.values()))
+    def learn(self, rows: Rows) -> None:
+        roles = self._present(rows, *_DOCUMENT_TIME_ROLES, *CASE_TIME_ROLES)
+        self.clock.learn(rows, list(roles.values()))
 
     def case_columns(self, rows: Rows) -> pl.DataFrame:
         """`ROW`, `case_id`, and what these rows say of their cases."""
@@ -57,6 +66,8 @@ class LayoutReader:
             role: self.clock.read(rows, column) if role in CASE_TIME_ROLES else rows.values(column)
             for role, column in self._present(rows, *self._case_roles).items()
         }
+        for role in read.keys() & {"end_time", "outcome_time"}:
+            read[role] = self.clock.without_placeholders(read[role])
         return rows.frame.select(ROW, case_id=ids, **read)
 
     def listed_cases(self, rows: Rows, id_column: str) -> pl.DataFrame:
@@ -74,7 +85,7 @@ class LayoutReader:
         return self.flow.keep_documents(rows, has_text, "empty")
 
     def documents(self, rows: Rows) -> pl.DataFrame:
-        """`ROW`, `case_id`, `text`, and any of `time` (when it could be read), `order` and `chunk`."""
+        """`ROW`, `case_id`, `text`, and any of `order`, `chunk` and the columns of `_times`."""
         names = self.layout.columns
         text = rows.text(names["text"])
         if text.str.contains("\r", literal=True).any():
@@ -85,23 +96,13 @@ class LayoutReader:
         places = {role: rows.numbers(c) for role, c in self._present(rows, "order", "chunk").items()}
         if "chunk" in places:
             rows.refuse(places["chunk"] < 1, names["chunk"], "is below 1. Number the chunks from 1.")
-        latest = not self.layout.dates_at_midnight
-        times = {
-            role: self.clock.read(rows, column, latest=latest, days=role == "date")
-            for role, column in self._present(rows, "time", "date", "available_time").items()
-        }
-        if written := [times[role] for role in ("time", "date") if role in times]:
-            time = pl.max_horizontal(pl.coalesce(written), times.get("available_time", written[0]))
-            places["time"] = pl.select(time).to_series()
         for role, values in places.items():
-            column = names.get(role) or names["date"]
-            rows.refuse(
-                values.is_null(),
-                column,
-                "is empty, so the document has no place in its timeline. Fill it in, or leave "
-                f"such rows out with data.exclude: {{{column}: ['']}}.",
-            )
-        return rows.frame.select(ROW, case_id=rows.text(names["case_id"]), text=text, **places)
+            _refuse_unplaced(rows, values.is_null(), names[role])
+        times = self._times(rows) if self._present(rows, "time", "date") else {}
+        documents = rows.frame.select(ROW, case_id=rows.text(names["case_id"]), text=text, **places, **times)
+        if "dated" in times:
+            return self.flow.keep("documents", documents, pl.col("dated"), "with a placeholder date").drop("dated")
+        return documents
 
     def one_row_per_case(self, described: pl.DataFrame, source: str) -> pl.DataFrame:
         """Collapses `case_columns` of document rows, which must agree within each case."""
@@ -119,7 +120,7 @@ class LayoutReader:
         return described.group_by("case_id", maintain_order=True).agg(pl.col(ROW).first(), *firsts)
 
     def with_start(self, cases: pl.DataFrame, source: str) -> pl.DataFrame:
-        """Checks the cases' starts, or derives them from their prediction times."""
+        """Checks the cases' starts, or derives them from their prediction times. A placeholder gives no start."""
         roles = [role for role in ("start", "prediction_time") if role in cases.columns]
         if len(roles) > 1:
             raise DataError(
@@ -129,11 +130,37 @@ class LayoutReader:
         for role in roles:
             problem = "is empty, so the case's windows have no place in time. Fill it in."
             Rows(source, cases).refuse(cases[role].is_null(), self.layout.columns[role], problem)
+            cases = cases.with_columns(self.clock.without_placeholders(cases[role]))
         if self.layout.lead and "prediction_time" in roles:
             # A window leaves out its end, and a prediction time is inside.
             closes = pl.col("prediction_time") + pl.duration(microseconds=1)
             return cases.with_columns(start=closes - self.layout.lead.length).drop("prediction_time")
         return cases
+
+    def _times(self, rows: Rows) -> dict[str, pl.Expr]:
+        """`time` is when each document could surely be read, if that is known. `dated` is false for a placeholder.
+
+        Where cases have no start of their own, `opens` is the earliest that it might have been read.
+        """
+        columns = self._present(rows, *_DOCUMENT_TIME_ROLES)
+
+        def read(latest: bool) -> dict[str, pl.Series]:
+            return {r: self.clock.read(rows, name, latest=latest, days=r == "date") for r, name in columns.items()}
+
+        given = read(latest=not self.layout.dates_at_midnight)
+        empty = pl.select(pl.coalesce(*given.values()).is_null()).to_series()
+        _refuse_unplaced(rows, empty, columns.get("time") or columns["date"])
+        if self.layout.whole_charts:
+            return {"time": _readable(given, parse_delay(0))}
+        known = {role: self.clock.without_placeholders(times) for role, times in given.items()}
+        times = {
+            "time": _readable(known, self.layout.assumed_delay),
+            "dated": pl.coalesce(*known.values()).is_not_null(),
+        }
+        if not self.layout.columns.keys() & {"start", "prediction_time"}:
+            earliest = {role: self.clock.without_placeholders(t) for role, t in read(latest=False).items()}
+            times["opens"] = _readable(earliest, self.layout.assumed_delay)
+        return times
 
     @property
     def _case_roles(self) -> list[str]:
@@ -142,3 +169,21 @@ class LayoutReader:
     def _present(self, rows: Rows, *roles: str) -> dict[str, str]:
         names = self.layout.columns
         return {role: names[role] for role in roles if names.get(role) in rows.frame.columns}
+
+
+def _readable(times: dict[str, pl.Series], assumed_delay: TimeWindow | None) -> pl.Expr:
+    """The later of when a document was written and when it became available. Null if the second is not known."""
+    written = pl.coalesce(times[role] for role in ("time", "date") if role in times)
+    if (available := times.get("available_time")) is None:
+        return written
+    readable = pl.when(available.is_not_null()).then(pl.max_horizontal(written, available))
+    return readable.otherwise(written + assumed_delay.length) if assumed_delay else readable
+
+
+def _refuse_unplaced(rows: Rows, empty: pl.Series, column: str) -> None:
+    rows.refuse(
+        empty,
+        column,
+        "is empty, so the document has no place in its timeline. Fill it in, or leave "
+        f"such rows out with data.exclude: {{{yaml_text(column)}: ['']}}.",
+    )

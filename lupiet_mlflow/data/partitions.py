@@ -1,7 +1,7 @@
 """Which cases train, validate and test: in the data's own split, or in folds of cross-validation."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from pydantic import Field
 
 from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.data.splits import SPLITS, check_splits
+from lupiet_mlflow.data.windows import Window
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import Settings
 
@@ -29,12 +30,16 @@ class Partition:
     """The labelled cases of each split, and the `unlabelled` ones that training may use."""
     fold: str | None = None
 
+    def within(self, cohort: np.ndarray) -> "Partition":
+        """Only the cases that a mask has."""
+        return Partition({name: rows[cohort[rows]] for name, rows in self.rows.items()}, self.fold)
+
 
 def own_partition(data: PreparedData) -> Partition:
     return _partition(data.cases)
 
 
-def fold_partitions(data: PreparedData, settings: CrossValidation) -> list[Partition]:
+def fold_partitions(data: PreparedData, settings: CrossValidation, windows: Sequence[Window]) -> list[Partition]:
     labelled = data.cases.drop_nulls("label")
     if (people := labelled["person"].n_unique()) < settings.folds:
         raise DataError(f"cross_validation.folds is {settings.folds}, with {people} patients. Lower it.")
@@ -46,7 +51,8 @@ def fold_partitions(data: PreparedData, settings: CrossValidation) -> list[Parti
             side_of = {p: side for side, rows in sides.items() for p in labelled["person"].gather(rows)}
             cases = data.cases.with_columns(split=pl.col("person").replace_strict(side_of, default="train"))
             name = f"repeat {repeat + 1}, fold {number + 1}"
-            check_splits(cases, f"cross_validation ({name})")
+            for window in windows:
+                check_splits(cases.filter(data.cohort(window)), f"cross_validation ({name}), at {window}")
             partitions.append(_partition(cases, name))
     return partitions
 

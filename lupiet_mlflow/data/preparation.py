@@ -7,9 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.data import cohort, labels, prepared, splits, timelines
+from lupiet_mlflow.data import cohort, labels, patients, prepared, splits, timelines
 from lupiet_mlflow.data.columns import LABEL_PREFIX
-from lupiet_mlflow.data.prepared import Manifest, PreparedData
+from lupiet_mlflow.data.flow import Flow
+from lupiet_mlflow.data.layout import Layout
+from lupiet_mlflow.data.prepared import OF_A_CASE_LEFT_OUT, Manifest, PreparedData
 from lupiet_mlflow.data.rows import ROW, Rows
 from lupiet_mlflow.data.source import Source
 from lupiet_mlflow.data.spool import Spool, fingerprints
@@ -21,29 +23,29 @@ _TARGETS = pl.col(f"^(codes|{LABEL_PREFIX}.*)$")
 
 
 def prepare_data(source: Source, windows: Sequence[Window], *, for_training: bool = True) -> PreparedData:
-    """The cohort for these early windows. Teachers' windows play no part in it."""
-    first, windows = windows[0], sorted(windows, key=lambda window: window.size)
+    """The cases that are in the cohort of any of these early windows. Teachers' windows play no part in it."""
+    first, windows = windows[0], sorted(dict.fromkeys(windows), key=lambda window: window.size)
 
     def build(folder: Path) -> None:
         with tempfile.TemporaryFile(dir=folder, buffering=512) as file:
             spool = Spool(file)
             read = source.read(spool, windows[-1])
             documents, remarks = _matched_documents(read)
-            cases, documents = _select(read, documents, source, windows)
+            cases, documents, cohorts = _select(read, documents, source, windows)
             cases, documents = _number(cases, documents)
             manifest = Manifest(
                 digest=cache.key(cases["content"].to_list()),
                 cases_source=read.cases_source,
                 layout=read.layout,
                 flow=read.flow,
+                cohorts=cohorts,
                 retrospective=read.retrospective or windows[0].retrospective,
                 synthetic=source.synthetic,
-                remarks=read.remarks + remarks,
+                remarks=read.remarks + remarks + _never_available(documents, read.layout),
             )
             prepared.write(folder, manifest, cases, documents, spool)
 
-    bounds = str(windows[0]), str(windows[-1])
-    key = cache.key(source.content_key(), bounds, cache.code_key("data"))
+    key = cache.key(source.content_key(), list(map(str, windows)), cache.code_key("data"))
     data = PreparedData(cache.entry("prepared", key, build))
     if for_training and (lead := data.manifest.layout.lead) and lead != first:
         raise DataError(
@@ -51,7 +53,8 @@ def prepare_data(source: Source, windows: Sequence[Window], *, for_training: boo
             f"If that is meant, list {lead} first: the first window's model takes the study's name."
         )
     if for_training and not isinstance(windows[0], WholeTimeline):
-        splits.check_splits(data.cases, data.manifest.cases_source)
+        for window in windows:
+            splits.check_splits(data.cases.filter(data.cohort(window)), f"{data.manifest.cases_source}, at {window}")
     return data
 
 
@@ -63,7 +66,7 @@ def _matched_documents(read: Timelines) -> tuple[pl.DataFrame, tuple[str, ...]]:
     documents = read.flow.keep("documents", read.documents, known, "of no listed case")
     if strays.is_empty():
         return documents, ()
-    loosely = ids.str.to_lowercase().str.replace_all(r"^0+|\.0+$", "")
+    loosely = patients.plain_id(ids)
     bare = read.cases.filter(~ids.is_in(documents["case_id"].unique().implode()))
     alike = strays.select(loosely.is_in(bare.select(loosely).to_series().implode())).to_series()
     rows = Rows(read.documents_source, strays)
@@ -84,32 +87,57 @@ def _matched_documents(read: Timelines) -> tuple[pl.DataFrame, tuple[str, ...]]:
     )
 
 
+def _never_available(documents: pl.DataFrame, layout: Layout) -> tuple[str, ...]:
+    if not (count := documents["position"].null_count()):
+        return ()
+    return (
+        f"{count:,} documents have no '{layout.columns['available_time']}', so nothing shows when they could be read, "
+        "and no window but `all` holds them. If you know the longest that they took, add it to data, "
+        "as in {assumed_delay: 24h}.",
+    )
+
+
 def _select(
     read: Timelines, documents: pl.DataFrame, source: Source, windows: Sequence[Window]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    flow, names = read.flow, read.layout.columns
+) -> tuple[pl.DataFrame, pl.DataFrame, dict[str, dict[str, int]]]:
+    """The cases that some window's cohort has, their documents, and what each window's cohort left out."""
     _check_times(read, source, windows[0])
     timelines.check_case_sizes(documents, read.layout, read.documents_source)
-    cases = timelines.with_starts(_checked_cases(read), documents)
-    documents = timelines.arrange(documents, cases, flow)
+    cases = _checked_cases(read, source)
+    if "start" in cases.columns:
+        cases = read.flow.keep("cases", cases, pl.col("start").is_not_null(), "with a placeholder for a start")
+    cases = timelines.with_starts(patients.with_copies_linked(cases, documents), documents, read.layout)
+    all_documents, documents = len(documents), documents.join(cases, on="case_id", how="semi")
+    read.flow.count("documents", OF_A_CASE_LEFT_OUT, all_documents - len(documents))
+    documents = timelines.arrange(documents, cases, read.flow)
 
-    if not read.retrospective:
-        cases = cohort.with_early_text(cases, documents, windows, flow)
-        cases = cohort.still_at_risk(cases, documents, windows, flow)
-    if cases.is_empty():
-        raise DataError(
-            f"{read.cases_source}: no case is left. Cases removed: {flow.describe('cases')}. "
-            f"Documents removed: {flow.describe('documents')}. Check the window and the times."
-        )
-    cases = splits.assign_splits(cases, source.split_settings(), flow)
+    flows = {str(window): Flow() for window in windows}
+    members = {
+        str(window): cases["case_id"] if read.retrospective else cohort.members(cases, documents, window, flow)
+        for window, flow in zip(windows, flows.values(), strict=True)
+    }
+    for window, ids in members.items():
+        if ids.is_empty():
+            raise DataError(
+                f"{read.cases_source}: no case is left at {window}. Cases removed: "
+                f"{(read.flow + flows[window]).describe('cases')}. Documents removed: "
+                f"{read.flow.describe('documents')}. "
+                + (" ".join(_never_available(documents, read.layout)) or "Check the window and the times.")
+            )
+    in_window = (pl.when(pl.col("case_id").is_in(ids.implode())).then(pl.lit(w)) for w, ids in members.items())
+    cases = cases.with_columns(windows=pl.concat_list(in_window).list.drop_nulls())
+
+    cases, reason = splits.assign_splits(cases.filter(pl.col("windows").list.len() > 0), source.split_settings())
+    for window, ids in members.items():
+        flows[window].count("cases", reason, int((~ids.is_in(cases["case_id"].implode())).sum()))
     if "label" in read.cases.columns:
-        labels.check_classes(cases["label"], names.get("label", "label"), read.cases_source)
+        labels.check_classes(cases["label"], read.layout.columns.get("label", "label"), read.cases_source)
 
     in_cohort = pl.col("case_id").is_in(cases["case_id"].implode())
-    documents = flow.keep("documents", documents, in_cohort, "of a case that was left out")
+    documents = read.flow.keep("documents", documents, in_cohort, OF_A_CASE_LEFT_OUT)
     if source.teacher_gap:
-        documents = cohort.stopped_before_outcome(documents, cases, windows, source.teacher_gap, flow)
-    return cases, documents
+        documents = cohort.stopped_before_outcome(documents, cases, windows, source.teacher_gap, read.flow)
+    return cases, documents, {window: flow.removed["cases"] for window, flow in flows.items()}
 
 
 def _check_times(read: Timelines, source: Source, window: Window) -> None:
@@ -124,21 +152,36 @@ def _check_times(read: Timelines, source: Source, window: Window) -> None:
             f"data.teacher_gap needs documents' times, and an outcome_time in {read.cases_source}. "
             "Name them under data.columns."
         )
+    if source.splits.by == "time" and read.layout.elapsed:
+        raise DataError(
+            f"data.splits.by: time needs dates, and the times of {read.documents_source} count from each case's "
+            "own start. Remove the key, or give a split column."
+        )
+    if source.splits.test_from and read.layout.times.time_unit == "d":
+        raise DataError(
+            "data.splits.test_from is a date, and the times are numbers of days from an unknown one. "
+            "Give shares in its place, as in splits: {by: time, test: 0.2}."
+        )
 
 
-def _checked_cases(read: Timelines) -> pl.DataFrame:
+def _checked_cases(read: Timelines, source: Source) -> pl.DataFrame:
+    """With tidy labels, any given split, and `patient`, which is the group in one spelling."""
     cases, names = read.cases, read.layout.columns
     if "group" in cases.columns:
         problem = "is empty, so the case cannot be kept with its patient. Fill it in."
         Rows(read.cases_source, cases).refuse(cases["group"].is_null(), names.get("group", "group"), problem)
     else:
         cases = cases.with_columns(group="case_id")
+    # Cases 007 and 7 are two cases, and so two patients if nothing else is known.
+    by_case = cases["group"].equals(cases["case_id"])
+    cases = cases.with_columns(patient=pl.col("group") if by_case else patients.one_spelling(pl.col("group")))
+
+    rows = Rows(read.cases_source, cases)
+    roles = [role for role in cases.columns if role.startswith("label")]
+    cases = cases.with_columns(source.read_labels(rows, role, names.get(role, role)) for role in roles)
     if "label" not in cases.columns:
         # With codes or several labels, `label` only tells the cases that have any.
         cases = cases.with_columns(label=pl.when(pl.any_horizontal(_TARGETS.is_not_null())).then(pl.lit("1")))
-    cases = cases.with_columns(
-        labels.tidy_labels(cases[name]).alias(name) for name in cases.columns if name.startswith("label")
-    )
     if "split" in cases.columns:
         return splits.read_splits(cases, names.get("split", "split"), read.cases_source)
     return cases
@@ -156,14 +199,16 @@ def _number(cases: pl.DataFrame, documents: pl.DataFrame) -> tuple[pl.DataFrame,
         pl.col("documents", "size").fill_null(0),
         part=pl.when(pl.col("label").is_null()).then(pl.lit("unlabelled")).otherwise("split"),
     )
-    facts = pl.struct("case_id", "group", "label", "split", "timeline", pl.col("^(subgroup|concepts)$"), _TARGETS)
+    group, optional = pl.col("patient").alias("group"), pl.col("^(subgroup|concepts)$")
+    facts = pl.struct("case_id", group, "label", "split", "timeline", optional, _TARGETS)
     content = cases.select(facts.struct.json_encode().cast(pl.Binary)).to_series()
     cases = (
         cases.with_columns(content=fingerprints(content.to_list()))
         .sort(pl.col("part").cast(pl.Enum([*splits.SPLITS, "unlabelled"])), "content")
         .drop("timeline", ROW)
         .with_row_index("row")
-        .with_columns(person=pl.col("row").min().over("group").rank("dense") - 1)
+        .with_columns(person=pl.col("row").min().over("patient").rank("dense") - 1)
+        .drop("patient")
     )
-    documents = documents.join(cases.select("case_id", "row"), on="case_id").drop("case_id", ROW)
-    return cases, documents.sort("row", "position")
+    documents = documents.join(cases.select("case_id", "row"), on="case_id", maintain_order="left")
+    return cases, documents.drop("case_id", ROW).sort("row", maintain_order=True)

@@ -20,7 +20,8 @@ from lupiet_mlflow.settings import Settings
 if TYPE_CHECKING:
     from datasets import DatasetDict
 
-FORMAT = 1
+FORMAT = 2
+OF_A_CASE_LEFT_OUT = "of a case that was left out"
 BATCH_BYTES = 24 * 2**20
 _SCHEMA = pa.schema(
     {"case_id": pa.string(), "group": pa.string(), "label": pa.string(), "text": pa.list_(pa.large_string())}
@@ -34,6 +35,9 @@ class Manifest(Settings):
     cases_source: str
     layout: Layout
     flow: Flow
+    """Without what `cohorts` counts."""
+    cohorts: dict[str, dict[str, int]] = {}
+    """For each early window, how many cases its cohort left out, by the reason."""
     retrospective: bool
     synthetic: bool
     remarks: tuple[str, ...] = ()
@@ -49,7 +53,7 @@ class PreparedData:
 
     @cached_property
     def cases(self) -> pl.DataFrame:
-        """One row for each case. `row` is its anonymous ordinal, and `person` its group's."""
+        """One row for each case. `row` is its anonymous ordinal, and `person` its patient's."""
         return pl.read_parquet(self.folder / "cases.parquet", glob=False)
 
     @cached_property
@@ -68,6 +72,17 @@ class PreparedData:
         from datasets import DatasetDict
 
         return DatasetDict.load_from_disk(self.folder / "dataset")
+
+    def cohort(self, window: Window) -> np.ndarray:
+        """Whether each case is in an early window's cohort."""
+        if self.manifest.format == 1:  # Its windows shared one cohort.
+            return np.ones(len(self.cases), bool)
+        return self.cases["windows"].list.contains(str(window)).to_numpy()
+
+    def flow(self, window: Window) -> Flow:
+        """From all that was read to an early window's cohort."""
+        documents = {OF_A_CASE_LEFT_OUT: int(self.cases["documents"].filter(~self.cohort(window)).sum())}
+        return self.manifest.flow + Flow({"cases": self.manifest.cohorts.get(str(window), {}), "documents": documents})
 
     def counts(self, window: Window) -> np.ndarray:
         """How many documents of each case a window holds."""
@@ -122,4 +137,5 @@ def _describe_dataset(folder: Path, parts: Sequence[str]) -> None:
 
 
 def _arrow_file(folder: Path, part: str) -> Path:
-    return next((folder / "dataset" / part).glob("*.arrow"))
+    """By its name, since `Dataset.map` writes files of its own beside it."""
+    return folder / "dataset" / part / "data-00000-of-00001.arrow"

@@ -4,21 +4,25 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.data.labels import LabelSettings
 from lupiet_mlflow.data.splits import SplitSettings
 from lupiet_mlflow.data.spool import Spool
 from lupiet_mlflow.data.timelines import Timelines
-from lupiet_mlflow.data.windows import DurationSetting, Window
+from lupiet_mlflow.data.windows import DelaySetting, DurationSetting, Window
 from lupiet_mlflow.errors import DataError
-from lupiet_mlflow.settings import Settings
 
 
-class Source(Settings, ABC):
+class Source(LabelSettings, ABC):
     source: str
     splits: SplitSettings = SplitSettings()
-    positive: str | None = None
-    """Which of two named classes is the outcome. By default, the rarer in training."""
     teacher_gap: DurationSetting | None = None
     """Stops teachers this long before a case's `outcome_time`."""
+    assumed_delay: DelaySetting | None = None
+    """How long after its time a document with an empty `available_time` could surely be read, as in `24h` or `0h`.
+    Without this, no window but `all` holds such a document."""
+    new_patients: bool = False
+    """For `evaluate` and `promote`: states that no model was trained on these patients, where their text is too
+    short to tell."""
 
     @abstractmethod
     def files(self) -> list[Path]:
@@ -43,6 +47,6 @@ class Source(Settings, ABC):
                 raise DataError(f"There is no file {path}. Paths start from the config's folder.")
         return cache.key(
             type(self).__name__,
-            self.model_dump(mode="json", exclude_unset=True),
+            self.model_dump(mode="json", exclude_unset=True, exclude={"new_patients"}),
             [(path, cache.file_key(path)) for path in files],
         )

@@ -6,7 +6,6 @@ from typing import Literal, Self
 import polars as pl
 from pydantic import Field, model_validator
 
-from lupiet_mlflow.data.flow import Flow
 from lupiet_mlflow.data.rows import Rows
 from lupiet_mlflow.data.spool import fingerprints
 from lupiet_mlflow.errors import DataError
@@ -54,7 +53,7 @@ def read_splits(cases: pl.DataFrame, column: str, source: str) -> pl.DataFrame:
     needed = cases["split"].is_not_null() | cases["label"].is_not_null()
     rows.refuse(needed & split.is_null(), column, "must be train, validation or test.")
     cases = cases.with_columns(split=split)
-    of_group = pl.col("split").drop_nulls().first().over("group")
+    of_group = pl.col("split").drop_nulls().first().over("patient")
     rows.refuse(
         cases.select(pl.col("split") != of_group).to_series(),
         column,
@@ -64,16 +63,19 @@ def read_splits(cases: pl.DataFrame, column: str, source: str) -> pl.DataFrame:
     return cases.with_columns(split=of_group.fill_null("train"))
 
 
-def assign_splits(cases: pl.DataFrame, settings: SplitSettings, flow: Flow) -> pl.DataFrame:
-    """Adds the `split` column, or the sides that a given one lacks."""
+def assign_splits(cases: pl.DataFrame, settings: SplitSettings) -> tuple[pl.DataFrame, str]:
+    """Adds the `split` column, or the sides that a given one lacks. Also says why any case had to be left out."""
     if settings.by == "time":
-        return _by_time(cases, settings, flow)
-    if "split" not in cases.columns:
-        cases = cases.with_columns(split=pl.lit("train"))
+        return _by_time(cases, settings), "of a patient first seen in an earlier period"
+    cases = _one_side_each(cases) if "split" in cases.columns else cases.with_columns(split=pl.lit("train"))
+    return _by_patient(cases, settings), "a copy of a case in another split"
+
+
+def _by_patient(cases: pl.DataFrame, settings: SplitSettings) -> pl.DataFrame:
     given = set(cases["split"])
     shares = {side: getattr(settings, side) for side in ("test", "validation") if side not in given}
     shares = {side: share for side, share in shares.items() if share}
-    draw = fingerprints(cases["group"].cast(pl.Binary).to_list()) / 2.0**64
+    draw = fingerprints(cases["patient"].cast(pl.Binary).to_list()) / 2.0**64
     drawn = cases.with_columns(draw=draw)
     hashed = _carve(drawn, pl.col("draw"), shares)
     common = _common_classes(cases["label"])
@@ -92,6 +94,13 @@ def check_splits(cases: pl.DataFrame, source: str) -> None:
                 f"{source}: the {side} split has {len(labels)} labelled cases, and fewer than two "
                 "classes that training has too. Add cases, or change the split (data.splits)."
             )
+
+
+def _one_side_each(cases: pl.DataFrame) -> pl.DataFrame:
+    """A given split cannot know of copies under other ids. A labelled copy on a later side is left out."""
+    side, unlabelled = pl.col("split").cast(pl.Enum(SPLITS)), pl.col("label").is_null()
+    first_side = pl.col("split").sort_by(unlabelled, side).first().over("patient")
+    return cases.filter(unlabelled | (pl.col("split") == first_side)).with_columns(split=first_side)
 
 
 def _carve(cases: pl.DataFrame, place: pl.Expr, shares: dict[str, float]) -> pl.DataFrame:
@@ -116,12 +125,12 @@ def _place_in_stratum(common: list[str]) -> pl.Expr:
     """
     label, draw = pl.col("label"), pl.col("draw")
     rarity = pl.when(label.is_not_null()).then(pl.len().over("label"))
-    rarest = label.sort_by(rarity, label, nulls_last=True).first().over("group")
+    rarest = label.sort_by(rarity, label, nulls_last=True).first().over("patient")
     even = (draw.rank("dense").over(rarest, "split") - 0.5) / draw.n_unique().over(rarest, "split")
     return pl.when(rarest.is_in(common)).then(even).otherwise(draw)
 
 
-def _by_time(cases: pl.DataFrame, settings: SplitSettings, flow: Flow) -> pl.DataFrame:
+def _by_time(cases: pl.DataFrame, settings: SplitSettings) -> pl.DataFrame:
     if "split" in cases.columns or cases["start"].has_nulls():
         raise DataError(
             "data.splits.by: time needs times, and no split column. Name a time or start column "
@@ -144,9 +153,5 @@ def _by_time(cases: pl.DataFrame, settings: SplitSettings, flow: Flow) -> pl.Dat
         .otherwise(pl.lit("train"))
     )
     # Following the patient back to an earlier side would put the future into training.
-    return flow.keep(
-        "cases",
-        cases.with_columns(split=split),
-        pl.col("split") == pl.col("split").sort_by("start").first().over("group"),
-        "of a patient first seen in an earlier period",
-    )
+    first_side = pl.col("split").sort_by("start").first().over("patient")
+    return cases.with_columns(split=split).filter(pl.col("split") == first_side)

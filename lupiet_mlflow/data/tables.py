@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -52,6 +53,11 @@ class Table:
         frames = [rows.frame for rows in self.batches(columns)]
         return Rows(self.source, pl.concat(frames, how="vertical_relaxed"))
 
+    def unused(self, used: Collection[str]) -> list[str]:
+        """The other columns that can be read as text."""
+        names = Counter(map(fold, self.header))
+        return [name for name in self.header if name and name not in (*used, *self.compound) and names[fold(name)] == 1]
+
     def spelling(self, name: str) -> str:
         """The header's own spelling of a column that has to be there."""
         if (column := find_column(name, self.header)) is None:
@@ -85,11 +91,8 @@ def arrow_table(source: str, schema: pa.Schema, batches: Callable[[list[str]], I
     def numbered(names: list[str]) -> Iterator[Rows]:
         first = 1
         for batch in batches(names):
-            # Polars knows no zone such as +05:30.
-            fields = (
-                f.with_type(pa.timestamp(f.type.unit, "UTC")) if getattr(f.type, "tz", None) else f
-                for f in batch.schema
-            )
+            # As text, a time keeps its own zone's midnight. Polars also knows no zone such as +05:30.
+            fields = (f.with_type(pa.string()) if getattr(f.type, "tz", None) else f for f in batch.schema)
             yield Rows.numbered(source, pl.DataFrame(batch.cast(pa.schema(fields))), first)
             first += len(batch)
 
@@ -98,7 +101,8 @@ def arrow_table(source: str, schema: pa.Schema, batches: Callable[[list[str]], I
 
 def _is_plain(kind: pa.DataType) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return pa.types.is_integer(kind) or kind in (pa.string(), pa.large_string(), pa.string_view(), pa.float64())
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal128(kind)
+    return is_number or kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def _find_header(source: str, expected: set[str], candidates: Sequence[Sequence[str]]) -> int:

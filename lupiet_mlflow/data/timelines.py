@@ -7,7 +7,8 @@ import polars as pl
 from lupiet_mlflow.data.flow import Flow
 from lupiet_mlflow.data.layout import Layout
 from lupiet_mlflow.data.rows import Rows
-from lupiet_mlflow.data.times import TIME
+from lupiet_mlflow.data.time_spellings import TIME
+from lupiet_mlflow.data.times import ZERO
 
 MAX_CASE_BYTES = 64 * 2**20
 
@@ -27,13 +28,15 @@ class Timelines:
     remarks: tuple[str, ...] = ()
 
 
-def with_starts(cases: pl.DataFrame, documents: pl.DataFrame) -> pl.DataFrame:
-    """Without a start of its own, a case starts at its first document."""
+def with_starts(cases: pl.DataFrame, documents: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Without a start of its own, a case starts at 0 if its times are elapsed ones, and else at its first document."""
     if "start" in cases.columns:
         return cases
     if "time" not in documents.columns:
         return cases.with_columns(start=pl.lit(None, TIME))
-    firsts = documents.group_by("case_id").agg(start=pl.col("time").min())
+    if layout.elapsed:
+        return cases.with_columns(start=pl.lit(ZERO, TIME))
+    firsts = documents.group_by("case_id").agg(start=pl.min("opens" if "opens" in documents.columns else "time"))
     return cases.join(firsts, on="case_id", how="left", maintain_order="left")
 
 
@@ -42,11 +45,12 @@ def arrange(documents: pl.DataFrame, cases: pl.DataFrame, flow: Flow) -> pl.Data
 
     Ties are broken by content, so the order of rows changes nothing. A document's place depends
     on no later document, except for `share_before`, which needs the finished timeline.
+    A document that is not known to have been readable comes last, and only the window `all` holds it.
     """
     places = [column for column in ("time", "order", "chunk") if column in documents.columns]
     documents = flow.keep(
         "documents",
-        documents.sort("case_id", *places, "fingerprint"),
+        documents.sort("case_id", *places, "fingerprint", nulls_last=True),
         pl.struct("case_id", "fingerprint").is_first_distinct(),
         "repeats of an earlier document",
     )
@@ -57,8 +61,12 @@ def arrange(documents: pl.DataFrame, cases: pl.DataFrame, flow: Flow) -> pl.Data
     else:
         share_before = position / pl.len().over("case_id")
     time = pl.col("time") if "time" in places else pl.lit(None, TIME)
+    placed = time.is_not_null() if "time" in places else pl.lit(True)
     return documents.join(cases.select("case_id", "start"), on="case_id", maintain_order="left").select(
-        pl.exclude("start", *places), position=position, share_before=share_before, elapsed=time - pl.col("start")
+        pl.exclude("start", "opens", *places),
+        position=pl.when(placed).then(position),
+        share_before=pl.when(placed).then(share_before),
+        elapsed=time - pl.col("start"),
     )
 
 

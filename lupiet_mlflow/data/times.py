@@ -1,46 +1,43 @@
-"""Times as people write them, read into plain UTC microseconds."""
+"""A source's times, read into plain UTC microseconds. Each row is read by itself, so their order changes nothing."""
 
 from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
 from typing import Literal
 from zoneinfo import available_timezones
 
 import polars as pl
 from pydantic import field_validator
 
+from lupiet_mlflow.data.columns import fold
 from lupiet_mlflow.data.rows import Rows
+from lupiet_mlflow.data.time_spellings import TIME, DateOrder, either_way_round, shown_order, split_times, start_of_day
 from lupiet_mlflow.errors import DataError, did_you_mean
 from lupiet_mlflow.settings import Settings
 
-TIME = pl.Datetime("us")
+ZERO = datetime(1970, 1, 1)
+"""Where a time that is a number is counted from."""
+LONGEST_ELAPSED = timedelta(days=20 * 365)
+"""Larger numbers are points in the calendar, such as Unix times or a spreadsheet's serial numbers."""
+_NEAR_ZERO = timedelta(days=3)
+"""In a calendar of numbers, the days up to here stand for "unknown"."""
+_EPOCHS = [date(1959, 12, 31), date(1960, 1, 1), date(1969, 12, 31), date(1970, 1, 1), date(1980, 1, 1)]
+"""SAS's, Unix's and DOS's day zero, also as a time zone shifts them. All other systems' lie before 1905."""
+_UNIX_EPOCH_IN_EXCEL = ZERO + timedelta(days=25_569)
+_REST_OF_DAY = timedelta(days=1, microseconds=-1)
 _MICROSECONDS = {"ms": 1e3, "s": 1e6, "m": 6e7, "h": 3.6e9, "d": 8.64e10}
-_PARTS = (
-    r"^(?<date>.+?)(?:(?:,? +|T|:)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
-    r" ?(?<half>[AP]M)? ?(?<zone>Z|UTC|GMT|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
-)
-# Each date is first spelt with hyphens. The patterns keep %Y from taking a two-digit year.
-_PLAIN_DATES = {
-    r"^\d{4}-\d\d?-\d\d?$": "%Y-%m-%d",
-    r"^(19|2\d)\d{6}$": "%Y%m%d",
-    r"^\d\d?-[A-Z]+-\d{4}$": "%d-%B-%Y",
-    r"^\d\d?-[A-Z]+-\d\d$": "%d-%B-%y",
-    r"^\d\d[A-Z]{3}\d{4}$": "%d%b%Y",
-    r"^[A-Z]+-\d\d?-\d{4}$": "%B-%d-%Y",
-}
-_EITHER_WAY = r"^(\d\d?)-(\d\d?)-(?:\d\d|\d{4})$"
-_MIDNIGHT = ~pl.concat_str("hour", "minute", "second", ignore_nulls=True).str.contains("[1-9]")
+_DIGITS_OF_A_DATE = r"^(19|2\d)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d\d){0,3}(\.\d+)?$"
 
 
 class TimeSettings(Settings):
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: DateOrder | None = None
     """Whether 01/02/2024 has the day or the month first. Needed only if no date shows it."""
     timezone: str | None = None
     """The zone of times that name none, such as `Europe/Madrid`. Needed only if others name one."""
     time_unit: Literal["ms", "s", "m", "h", "d"] | None = None
     """The unit of times that are numbers, such as minutes since admission or Unix seconds."""
-
     dates: dict[str, bool] = {}
-    """For a column of documents' times: whether its midnights stand for whole days. By default they
-    do if every time in it is a midnight, as when dates have passed through pandas or Excel."""
+    """A document at exactly midnight counts at the end of that day, since it may be a date alone.
+    `{charttime: false}` says that this column's midnights are exact."""
 
     @field_validator("timezone")
     @classmethod
@@ -56,73 +53,127 @@ class Clock:
     """Reads all the time columns of one source, and holds them to one convention."""
 
     settings: TimeSettings
+    elapsed: bool | None = None
+    """Whether times are numbers that count from each case's own start. None until some have been seen."""
     _examples: dict[bool, str] = field(default_factory=dict)
     """Where a zoned (True) and a plain (False) time were first seen."""
 
-    def learn_date_order(self, rows: Rows, columns: list[str]) -> None:
-        """Settles the order of day and month, if one of these columns has a day above 12."""
+    def learn(self, rows: Rows, columns: list[str]) -> None:
+        """Settles what one value cannot show: the order of day and month, or what numbers count from."""
+        if self.settings.time_unit:
+            self._learn_origin(rows, columns)
+            return
         for column in columns:
             if self.settings.date_order is None and rows.frame[column].dtype == pl.String:
-                date = _split(rows.values(column).unique())["date"]
-                for group, order in ((1, "dmy"), (2, "mdy")):
-                    if (date.str.extract(_EITHER_WAY, group).cast(pl.Int8) > 12).any():
-                        self.settings = self.settings.updated(date_order=order)
+                order = shown_order(split_times(rows.values(column).unique())["date"])
+                self.settings = self.settings.updated(date_order=order)
 
     def read(self, rows: Rows, column: str, *, latest: bool = False, days: bool = False) -> pl.Series:
-        """A column's times. With `latest`, a date alone is the end of its day, not the start.
+        """A column's times. With `latest`, what may be a date alone is the end of its day, not the start.
 
         With `days`, every value is a date alone, whatever time of day is written after it.
         """
+        midnights_are_dates = {fold(name): dates for name, dates in self.settings.dates.items()}.get(fold(column), True)
+        read = self._read_numbers if self.settings.time_unit else self._read_text
+        times = read(rows, column, latest, days, midnights_are_dates)
         given = rows.values(column)
-        if self.settings.time_unit:
-            scale = _MICROSECONDS[self.settings.time_unit]
-            times = (rows.numbers(column) * scale).round().cast(pl.Int64, strict=False).cast(TIME)
-        else:
-            parts = _split(given).with_columns(zoned=pl.col("zone").is_not_null())
-            if days or (latest and self._holds_dates(column, parts)):
-                parts = parts.with_columns(hour=pl.when(~(_MIDNIGHT | days)).then("hour"))
-            parts = parts.with_columns(time=self._date(parts, rows, column) + _time_of_day(latest))
-            self._check_zones(parts.filter(pl.col("time").is_not_null())["zoned"], rows, column)
-            times = parts.select(self._in_utc(latest)).to_series()
         if (unread := given.is_not_null() & times.is_null()).any():
             rows.refuse(unread, column, f"is not a date and time that exists. {self._advice(given.filter(unread)[:1])}")
         return times
 
-    def _advice(self, unread: pl.Series) -> str:
-        advice = "Write it like 2024-03-31 14:05, or 2024-03-31."
-        if self.settings.date_order and _split(unread)["date"].str.contains(_EITHER_WAY).any():
-            return f"Such dates are read as {self.settings.date_order}: check it, and data.date_order."
-        return advice + " For numbers, set data.time_unit." * unread.cast(pl.Float64, strict=False).count()
+    def without_placeholders(self, times: pl.Series) -> pl.Series:
+        """Null in place of the days that systems write for "unknown", such as 1900-01-01."""
+        time = pl.col(times.name)
+        if self.elapsed:
+            return times
+        if unit := self.settings.time_unit:
+            placeholder = (time < ZERO + _NEAR_ZERO) | ((time.dt.date() == _UNIX_EPOCH_IN_EXCEL.date()) & (unit == "d"))
+        else:
+            placeholder = (time.dt.year() < 1905) | time.dt.date().is_in(_EPOCHS)
+        return times.to_frame().select(pl.when(~placeholder, time < datetime(9999, 1, 1)).then(time)).to_series()
 
-    def _holds_dates(self, column: str, parts: pl.DataFrame) -> bool:
-        """Decided once and kept, so that a request's other rows never change how one is read."""
-        known = {name.lower(): dates for name, dates in self.settings.dates.items()}
-        if column.lower() not in known and parts["date"].count():
-            known[column.lower()] = parts.select(
-                (_MIDNIGHT & ~pl.col("zoned")).filter(pl.col("date").is_not_null()).all()
-            ).item()
-            self.settings = self.settings.updated(dates=known)
-        return known.get(column.lower(), False)
-
-    def _date(self, parts: pl.DataFrame, rows: Rows, column: str) -> pl.Expr:
-        formats = dict(_PLAIN_DATES)
-        either_way = parts["date"].str.contains(_EITHER_WAY)
-        if either_way.any():
-            self.learn_date_order(rows, [column])
-            if self.settings.date_order is None:
-                rows.refuse(
-                    either_way,
-                    column,
-                    "has a day and a month that could be either way round. Set data.date_order to dmy or mdy.",
+    def _learn_origin(self, rows: Rows, columns: list[str]) -> None:
+        for column in columns:
+            values = rows.values(column).drop_nulls().unique()
+            enough = self.elapsed is None or len(values) > 10
+            if enough and values.str.contains(_DIGITS_OF_A_DATE).sum() > len(values) / 2:
+                raise DataError(
+                    f"{rows.source}: column '{column}' holds dates written as digits, such as 20240331 or "
+                    "20240331140500, which are no count of time. Remove data.time_unit."
                 )
-            start = "%d-%m" if self.settings.date_order == "dmy" else "%m-%d"
-            formats[r"^\d\d?-\d\d?-\d{4}$"] = f"{start}-%Y"
-            formats[r"^\d\d?-\d\d?-\d\d$"] = f"{start}-%y"
-        date = pl.col("date")
-        return pl.coalesce(
-            pl.when(date.str.contains(pattern)).then(date).str.to_date(spelling, strict=False)
-            for pattern, spelling in formats.items()
-        ).cast(TIME)
+        numbers = {column: rows.values(column).cast(pl.Float64, strict=False) for column in columns}
+        times = {column: self._from_zero(own).drop_nulls() for column, own in numbers.items()}
+        for column, own in times.items():
+            if len(telling := own.filter(own > ZERO + _NEAR_ZERO)):
+                elapsed = (telling < ZERO + LONGEST_ELAPSED).sum() > len(telling) / 2
+                if self.elapsed not in (None, elapsed):
+                    raise DataError(
+                        f"{rows.source}: column '{column}' does not count from the same point as the other times. "
+                        "Give all of them as time since each case's start, or all as points in the calendar."
+                    )
+                self.elapsed = elapsed
+        if self.elapsed is None and any(map(len, times.values())):
+            self.elapsed = True
+
+    def _from_zero(self, numbers: pl.Series) -> pl.Series:
+        microseconds = numbers * _MICROSECONDS[str(self.settings.time_unit)]
+        return microseconds.round().cast(pl.Int64, strict=False).cast(TIME)
+
+    def _read_numbers(self, rows: Rows, column: str, latest: bool, days: bool, midnights_are_dates: bool) -> pl.Series:
+        times = self._from_zero(rows.numbers(column))
+        if self.elapsed and self.settings.time_unit != "d":
+            return times
+        midnight = times.dt.truncate("1d")
+        is_date = ((times == midnight) & midnights_are_dates) | days
+        return (
+            pl.select(pl.when(is_date).then(midnight + _REST_OF_DAY * latest).otherwise(times))
+            .to_series()
+            .alias(column)
+        )
+
+    def _read_text(self, rows: Rows, column: str, latest: bool, days: bool, midnights_are_dates: bool) -> pl.Series:
+        parts = split_times(rows.values(column))
+        if self.settings.date_order is None and (unsure := either_way_round(parts["date"])).any():
+            self.learn(rows, [column])
+            if self.settings.date_order is None:
+                problem = "has a day and a month that could be either way round. Set data.date_order to dmy or mdy."
+                rows.refuse(unsure, column, problem)
+        parts = parts.with_columns(day=start_of_day(self.settings.date_order))
+        real = self.without_placeholders(parts["day"]).is_not_null()
+        self._check_zones(parts["offset"].filter(real).is_not_null(), rows, column)
+
+        zone, day, clock, offset = self.settings.timezone or "UTC", pl.col("day"), pl.col("clock"), pl.col("offset")
+
+        def in_utc(local: pl.Expr) -> pl.Expr:
+            zoned = local.dt.replace_time_zone(zone, ambiguous="latest" if latest else "earliest", non_existent="null")
+            return zoned.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+
+        def as_written(local: pl.Expr) -> pl.Expr:
+            return pl.coalesce(local - offset, in_utc(local))
+
+        is_date = clock.is_null() | ((clock == timedelta(0)) & midnights_are_dates) | days
+        exact = as_written(day + clock)
+        if not latest:
+            times = pl.when(is_date).then(as_written(day)).otherwise(exact)
+        elif not self.settings.timezone:
+            times = pl.when(is_date).then(as_written(day + _REST_OF_DAY)).otherwise(exact)
+        else:
+            # An export may have put a Z after a local date, or turned its midnight into UTC.
+            end_of_day = pl.max_horizontal(as_written(day + _REST_OF_DAY), in_utc(day + _REST_OF_DAY))
+            local = exact.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
+            at_local_midnight = (local == local.dt.truncate("1d")) & midnights_are_dates
+            times = pl.when(is_date).then(end_of_day)
+            times = times.when(at_local_midnight).then(in_utc(local + _REST_OF_DAY)).otherwise(exact)
+        return parts.select(pl.when(real).then(times).otherwise(day).alias(column)).to_series()
+
+    def _advice(self, unread: pl.Series) -> str:
+        if self.settings.date_order and either_way_round(split_times(unread)["date"]).any():
+            return f"Such dates are read as {self.settings.date_order}: check it, and data.date_order."
+        advice = "Write it like 2024-03-31 14:05, or 2024-03-31."
+        is_number = unread.cast(pl.Float64, strict=False).count()
+        if is_number and not unread.str.contains(r"^(19|20)\d{6}(\d\d){0,3}$").any():
+            return f"{advice} For a count of time, such as minutes since admission or Unix seconds, set data.time_unit."
+        return advice
 
     def _check_zones(self, zoned: pl.Series, rows: Rows, column: str) -> None:
         for kind in zoned.unique():
@@ -132,36 +183,3 @@ class Clock:
                 f"{self._examples[True]} has times with a zone, and {self._examples[False]} has "
                 "times without one. Set data.timezone to the zone of the plain times, such as UTC."
             )
-
-    def _in_utc(self, latest: bool) -> pl.Expr:
-        time = pl.col("time")
-        minutes = pl.col("hours").cast(pl.Int64) * 60 + pl.col("minutes").cast(pl.Int64).fill_null(0)
-        offset = pl.when(pl.col("sign") == "-").then(-minutes).otherwise(minutes).fill_null(0)
-        local = time.dt.replace_time_zone(
-            self.settings.timezone or "UTC", ambiguous="latest" if latest else "earliest", non_existent="null"
-        )
-        return (
-            pl.when("zoned")
-            .then(time - pl.duration(minutes=offset))
-            .otherwise(local.dt.convert_time_zone("UTC").dt.replace_time_zone(None))
-        )
-
-
-def _split(text: pl.Series) -> pl.DataFrame:
-    parts = text.str.to_uppercase().str.extract_groups(_PARTS).struct.unnest()
-    return parts.with_columns(pl.col("date").str.replace_all(r"[ ,./]+", "-"))
-
-
-def _time_of_day(latest: bool) -> pl.Expr:
-    hour, minute = pl.col("hour").cast(pl.Int64), pl.col("minute").cast(pl.Int64)
-    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
-    half = pl.col("half")
-    exists = (hour <= pl.when(half.is_null()).then(23).otherwise(12)) & (minute < 60) & (second < 61)
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "PM"))
-    microseconds = (
-        pl.when(pl.col("hour").is_null())
-        .then(_MICROSECONDS["d"] - 1 if latest else 0)
-        .when(exists)
-        .then(((hour * 60 + minute) * 60 + second) * 1e6)
-    )
-    return pl.duration(microseconds=microseconds.round().cast(pl.Int64))

@@ -48,7 +48,7 @@ class TimeWindow(Window):
         return self.length.total_seconds()
 
     def holds(self) -> pl.Expr:
-        return pl.col("elapsed") < self.length
+        return (pl.col("elapsed") < self.length).fill_null(False)
 
     def times(self, factor: int) -> Window:
         return TimeWindow(self.length * factor)
@@ -70,7 +70,7 @@ class CountWindow(Window):
         return self.count
 
     def holds(self) -> pl.Expr:
-        return pl.col("position") < self.count
+        return (pl.col("position") < self.count).fill_null(False)
 
     def times(self, factor: int) -> Window:
         return CountWindow(self.count * factor)
@@ -90,7 +90,7 @@ class ShareWindow(Window):
         return self.shares / self.of
 
     def holds(self) -> pl.Expr:
-        return pl.col("share_before") < self.size
+        return (pl.col("share_before") < self.size).fill_null(False)
 
     def times(self, factor: int) -> Window:
         return ShareWindow(self.shares * factor, self.of) if self.size * factor < 1 else WholeTimeline()
@@ -106,7 +106,7 @@ class WholeTimeline(Window):
         return float("inf")
 
     def holds(self) -> pl.Expr:
-        return pl.col("position") >= 0
+        return pl.col("size") >= 0
 
     def times(self, factor: int) -> Window:
         return self
@@ -142,6 +142,12 @@ def parse_duration(given: Any) -> TimeWindow:
     return window
 
 
+def parse_delay(given: Any) -> TimeWindow:
+    """A length of time that may be zero."""
+    return TimeWindow(timedelta(0)) if re.fullmatch(r"0 ?[a-z]*", str(given).strip()) else parse_duration(given)
+
+
 _AS_TEXT = PlainSerializer(str), WithJsonSchema({"type": "string"})
 WindowSetting = Annotated[Window, PlainValidator(parse_window), _AS_TEXT[0], _AS_TEXT[1]]
 DurationSetting = Annotated[TimeWindow, PlainValidator(parse_duration), _AS_TEXT[0], _AS_TEXT[1]]
+DelaySetting = Annotated[TimeWindow, PlainValidator(parse_delay), _AS_TEXT[0], _AS_TEXT[1]]

@@ -84,7 +84,8 @@ class Resampled:
         parts = [(self.without_block, max(1, self.blocks - 1)), *((s, len(s) - 1) for s in self.without_seed)]
         variances = np.array([(len(values) - 1) * values.var() for values, _ in parts])
         if not variances.sum() > 0:
-            return Interval(self.value, self.value + variances.sum(), self.value + variances.sum())
+            bound = float(self.value + variances.sum())  # The value itself, or NaN.
+            return Interval(self.value, bound, bound)
         # Welch and Satterthwaite's degrees of freedom, for a sum of variances.
         freedom = variances.sum() ** 2 / (np.square(variances) / [df for _, df in parts]).sum()
         reach = -special.stdtrit(freedom, (1 - CONFIDENCE) / 2 / comparisons) * np.sqrt(variances.sum())

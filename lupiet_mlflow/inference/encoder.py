@@ -11,7 +11,7 @@ import polars as pl
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.errors import DataError
-from lupiet_mlflow.inference.predictor import SPEC_FILE, Cases, Predictor, Spec
+from lupiet_mlflow.inference.predictor import Cases, Predictor, Spec, read_spec
 from lupiet_mlflow.inference.units import Unit, UnitReader
 from lupiet_mlflow.models import AnyEncoder
 from lupiet_mlflow.models.encoder import Layer
@@ -36,7 +36,7 @@ class Encoder(Predictor, Embedder):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(folder, EncoderSpec.model_validate_json((folder / SPEC_FILE).read_bytes()))
+        return cls(folder, EncoderSpec.model_validate(read_spec(folder)))
 
     def answers(self, cases: Cases, **options: Any) -> pl.DataFrame:
         layer = options.get("layer") or self.spec.layer

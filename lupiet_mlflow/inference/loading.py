@@ -1,13 +1,11 @@
 """Opening a saved model of any kind."""
 
-import json
 from pathlib import Path
 
-from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.inference.classifier import Classifier, ClassifierSpec
 from lupiet_mlflow.inference.encoder import Encoder, EncoderSpec
 from lupiet_mlflow.inference.phenotyper import Phenotyper, PhenotyperSpec
-from lupiet_mlflow.inference.predictor import FORMAT, SPEC_FILE, Predictor, Spec
+from lupiet_mlflow.inference.predictor import Predictor, Spec, read_spec
 
 _KINDS: dict[str, tuple[type[Predictor], type[Spec]]] = {
     "early": (Classifier, ClassifierSpec),
@@ -18,11 +16,6 @@ _KINDS: dict[str, tuple[type[Predictor], type[Spec]]] = {
 
 
 def load_predictor(folder: Path) -> Predictor:
-    saved = json.loads((folder / SPEC_FILE).read_bytes())
-    if saved["format"] > FORMAT:
-        raise ModelError(
-            f"The model has format {saved['format']}, and this lupiet-mlflow reads up to {FORMAT}. "
-            "Upgrade it, or load the model in a process that has not imported it."
-        )
+    saved = read_spec(folder)
     predictor, spec = _KINDS[saved["kind"]]
     return predictor(folder, spec.model_validate(saved))

@@ -1,5 +1,6 @@
 """What every saved model does: read raw rows, apply its window, and answer for each case."""
 
+import json
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
@@ -15,11 +16,12 @@ from lupiet_mlflow.data.prepared import PreparedData, batches_of_cases
 from lupiet_mlflow.data.spool import Spool
 from lupiet_mlflow.data.tables import Table
 from lupiet_mlflow.data.windows import CountWindow, TimeWindow, WholeTimeline, WindowSetting
+from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.inference.request import AS_OF, Request, read_request
 from lupiet_mlflow.models.network import Architecture, Network
 from lupiet_mlflow.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 SPEC_FILE = "predictor.json"
 
 
@@ -34,6 +36,22 @@ class Spec(Settings):
         (folder / SPEC_FILE).write_text(self.model_dump_json(indent=2), encoding="utf-8")
         for name, path in (weights or {}).items():
             shutil.copyfile(path, folder / f"{name}.safetensors")
+
+
+def read_spec(folder: Path) -> dict[str, Any]:
+    """A saved model's spec, in today's terms. `format` stays as it was saved."""
+    saved = json.loads((folder / SPEC_FILE).read_bytes())
+    if saved["format"] > FORMAT:
+        raise ModelError(
+            f"The model has format {saved['format']}, and this lupiet-mlflow reads up to {FORMAT}. "
+            "Upgrade it, or load the model in a process that has not imported it."
+        )
+    if saved["format"] == 1:
+        # Its `dates` were guessed from the first rows, so today's rule for midnights replaces them.
+        saved["layout"]["times"]["dates"] = {}
+        whole_charts = saved["kind"] in ("encoder", "phenotype")
+        saved["layout"] |= {"assumed_delay": "0s", "ignores_available_time": True, "whole_charts": whole_charts}
+    return dict(saved)
 
 
 @dataclass(frozen=True)

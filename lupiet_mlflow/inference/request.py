@@ -5,15 +5,18 @@ from dataclasses import dataclass
 import polars as pl
 
 from lupiet_mlflow.data import timelines
-from lupiet_mlflow.data.columns import DOCUMENT_ROLES, Columns, find_column
+from lupiet_mlflow.data.column_names import named_like
+from lupiet_mlflow.data.columns import DOCUMENT_ROLES, Columns, find_column, fold
 from lupiet_mlflow.data.layout import Layout, LayoutReader
 from lupiet_mlflow.data.rows import ROW, Rows
 from lupiet_mlflow.data.spool import Spool
 from lupiet_mlflow.data.tables import Table
-from lupiet_mlflow.data.times import TIME
+from lupiet_mlflow.data.time_spellings import TIME
 from lupiet_mlflow.errors import DataError
 
 AS_OF = "as_of"
+_OF_CASES = ("start", "prediction_time", "concepts")
+"""The roles of a request that a table of cases may give."""
 _ROLES = (*DOCUMENT_ROLES, "start", "prediction_time")
 
 
@@ -34,53 +37,53 @@ def request_layout(layout: Layout, *, concepts: bool = False) -> Layout:
 def read_request(table: Table, layout: Layout, spool: Spool, as_of: str | None, listing: Table | None) -> Request:
     """`listing` has a row for each case, for callers whose documents lack the start."""
     reader = LayoutReader(_spelt_as(table, layout, listing))
-    as_of_column = find_column(AS_OF, table.header)
-    columns = [
-        *(c for c in reader.layout.columns.values() if c in table.header),
-        *reader.layout.filters.names,
-        as_of_column,
-    ]
+    listed = _read_listing(listing, table, layout, reader, as_of) if listing else None
+
+    own = [column for column in reader.layout.columns.values() if column in table.header]
     described, documents = [], []
-    for rows in table.batches(column for column in columns if column):
-        reader.learn_date_order(rows)
-        moments = _moments(rows, as_of_column, as_of, reader)
-        described.append(reader.case_columns(rows).with_columns(moments))
+    for rows in table.batches([*own, *reader.layout.filters.names, *_as_of_columns(table)]):
+        reader.learn(rows)
+        described.append(reader.case_columns(rows).with_columns(_moments(rows, as_of, reader)))
         documents.append(spool.add(reader.documents(reader.wanted(rows))))
 
     every, found = pl.concat(described), pl.concat(documents)
     timelines.check_case_sizes(found, reader.layout, table.source)
     cases = reader.one_row_per_case(every, table.source)
-    strays = cases.clear()
-    if listing:
-        cases, strays = _listed(cases, listing, layout, reader, table.source)
-        found = found.filter(~pl.col("case_id").is_in(strays["case_id"].implode()))
+    moments, strays = every.select("case_id", AS_OF), cases.clear()
+    if listing and listed is not None:
+        if (stray := ~cases["case_id"].is_in(listed["case_id"].implode())).all():
+            problem = f"matches no case in {listing.source}, in any row. Give both tables the same ids."
+            Rows(table.source, cases).refuse(stray, reader.layout.columns["case_id"], problem)
+        moments, strays = pl.concat([moments, listed.select("case_id", AS_OF)]), cases.filter(stray)
+        cases = listed.drop(AS_OF).join(cases.drop(ROW), on="case_id", how="left", maintain_order="left")
+        found = found.join(cases, on="case_id", how="semi")
     cases = reader.with_start(cases, (listing or table).source).with_columns(listed=True)
     cases = pl.concat([cases, strays.select("case_id", listed=pl.lit(False))], how="diagonal")
-    cases = cases.join(every.group_by("case_id").agg(pl.max(AS_OF)), on="case_id", how="left", maintain_order="left")
-    if as_of:
-        cases = cases.with_columns(pl.col(AS_OF).fill_null(every[AS_OF].max()))
+
+    # Of several moments for one case, the earliest cannot leak.
+    cases = cases.join(moments.group_by("case_id").agg(pl.min(AS_OF)), on="case_id", how="left", maintain_order="left")
     if "time" in found.columns:
-        readable = (pl.col("time") <= pl.col(AS_OF)).fill_null(True)
+        readable = pl.col(AS_OF).is_null() | (pl.col("time") <= pl.col(AS_OF))
         found = found.join(cases.select("case_id", AS_OF), on="case_id").filter(readable).drop(AS_OF)
-    cases = timelines.with_starts(cases, found)
+    cases = timelines.with_starts(cases, found, reader.learnt_layout)
     return Request(cases.drop(ROW), timelines.arrange(found, cases, reader.flow))
 
 
-def _listed(
-    cases: pl.DataFrame, listing: Table, layout: Layout, reader: LayoutReader, source: str
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The listing's cases, with what their documents say of them, and the cases that it lacks."""
-    roles = ["case_id", *(role for role in layout.columns if role not in DOCUMENT_ROLES and role not in cases.columns)]
-    names = Columns(**layout.columns).find(roles, listing.header)
-    listed = reader.listed_cases(listing.read(names.values()), listing.spelling(layout.columns["case_id"]))
-    if (stray := ~cases["case_id"].is_in(listed["case_id"].implode())).all():
-        problem = f"matches no case in {listing.source}, in any row. Give both tables the same ids."
-        Rows(source, cases).refuse(stray, reader.layout.columns["case_id"], problem)
-    return listed.join(cases.drop(ROW), on="case_id", how="left", maintain_order="left"), cases.filter(stray)
+def _read_listing(
+    listing: Table, table: Table, layout: Layout, reader: LayoutReader, as_of: str | None
+) -> pl.DataFrame:
+    """Each case's `as_of`, and whatever its documents do not say of it."""
+    lacking = [
+        role for role, name in layout.columns.items() if role in _OF_CASES and not find_column(name, table.header)
+    ]
+    names = [listing.spelling(layout.columns[role]) for role in ("case_id", *lacking)]
+    rows = listing.read([*names, *_as_of_columns(listing)])
+    reader.learn(rows)
+    return reader.listed_cases(rows, names[0]).with_columns(_moments(rows, as_of, reader))
 
 
 def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
-    columns, of_cases = Columns(**layout.columns), layout.columns.keys() - set(DOCUMENT_ROLES)
+    columns, of_cases = Columns(**layout.columns), layout.columns.keys() & set(_OF_CASES)
     found = columns.find(of_cases, listing.header if listing else ()) | columns.find(layout.columns, table.header)
     # Without the columns that kept a document out of training, a request would let it in.
     needed = {name: role for role, name in layout.columns.items() if role not in ("date", "chunk")}
@@ -93,13 +96,30 @@ def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
                 + " In `predict`, the table in --cases can give this one." * (role in of_cases)
                 + " Its cells may be empty." * (role in ("filter", "available_time"))
             )
+    if takes_available_time(layout) and (named := named_like("available_time", set(table.header) - {*found.values()})):
+        found["available_time"] = min(named)
     return layout.updated(columns=found, filters=layout.filters.spelt_as(table))
 
 
-def _moments(rows: Rows, column: str | None, given: str | None, reader: LayoutReader) -> pl.Series:
-    """Each row's `as_of`, from its column or from the one that the caller gave."""
+def takes_available_time(layout: Layout) -> bool:
+    """Whether a request may add when its documents could be read, which training did not say."""
+    unsaid = not (layout.ignores_available_time or layout.whole_charts or "available_time" in layout.columns)
+    return unsaid and "time" in layout.columns
+
+
+def _as_of_columns(table: Table) -> list[str]:
+    return [name for name in table.header if fold(name) == fold(AS_OF)]
+
+
+def _moments(rows: Rows, given: str | None, reader: LayoutReader) -> pl.Series:
+    """Each row's `as_of`: the earlier of its own and the one that the caller gave."""
+    sources = [(rows, name) for name in rows.frame.columns if fold(name) == fold(AS_OF)]
     if given:
-        rows, column = Rows(AS_OF, rows.frame.select(ROW, as_of=pl.lit(given))), AS_OF
-    if column is None:
-        return pl.Series(AS_OF, [None] * len(rows.frame), TIME)
-    return reader.clock.read(rows, column).alias(AS_OF)
+        sources.append((Rows(AS_OF, rows.frame.select(ROW, as_of=pl.lit(given))), AS_OF))
+    if not reader.layout.columns.keys() & {"time", "date"} and any(own.values(name).count() for own, name in sources):
+        raise DataError(
+            f"{AS_OF} cannot be applied, since this model's documents have no times. "
+            "Remove it, and give only the documents that could be read by then."
+        )
+    moments = [reader.clock.read(own, name) for own, name in sources]
+    return pl.select(pl.min_horizontal(pl.repeat(None, len(rows.frame), dtype=TIME), *moments).alias(AS_OF)).to_series()

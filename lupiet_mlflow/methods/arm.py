@@ -61,6 +61,8 @@ class Plan:
     """Shortest first."""
     suffix: str = ""
     """Tells apart the names of arms on different early windows."""
+    teacher_suffix: str = ""
+    """Likewise for teachers, which early windows share if they have the same cases."""
 
     def job(self, window: Window, **settings: Any) -> Job:
         settings = {"model": self.model, "training": self.training} | settings
@@ -69,7 +71,7 @@ class Plan:
     def teacher(self, window: Window) -> Arm:
         """The same model on a privileged window. Every arm that needs it shares it."""
         about = f"A teacher that reads {window}. It cannot be deployed early."
-        return Arm("teacher", f"teacher-{window.slug}", about, window, self.job(window))
+        return Arm("teacher", f"teacher-{window.slug}{self.teacher_suffix}", about, window, self.job(window))
 
     def baseline(self) -> Arm:
         return self.arm("baseline", f"Trained on {self.window} alone.")

@@ -1,5 +1,7 @@
 """A cohort's profile as tables."""
 
+from dataclasses import replace
+
 from lupiet_mlflow.data.flow import Unit
 from lupiet_mlflow.data.splits import SPLITS
 from lupiet_mlflow.reporting.profile import Profile
@@ -8,8 +10,12 @@ from lupiet_mlflow.reporting.tables import TextTable
 MOST_CLASSES = 12
 
 
-def cohort_tables(profile: Profile) -> list[TextTable]:
-    """Whole charts have no teachers, and their classes are not the profile's."""
+def cohort_tables(*profiles: Profile) -> list[TextTable]:
+    """With several early windows, each table's title says whose cohort it describes."""
+    if len(profiles) > 1:
+        return [replace(t, title=f"{t.title}, at {p.windows[0].window}") for p in profiles for t in cohort_tables(p)]
+    (profile,) = profiles
+    # Whole charts have no teachers, and their classes are not the profile's.
     windowed = any(window.nothing_more is not None for window in profile.windows)
     return [_flow(profile), _classes(profile), _windows(profile)] if windowed else [_flow(profile)]
 
@@ -24,7 +30,8 @@ def _flow(profile: Profile) -> TextTable:
         for reason, gone in removed.items():
             left -= gone
             rows += [[f"  {reason}", f"{gone:,}", f"{left:,}"]] if gone else []
-    return TextTable("The cohort's flow", ["", "removed", "left"], rows)
+    early = f"{profile.before_start:,} documents are from before their case's start, and every window holds them."
+    return TextTable("The cohort's flow", ["", "removed", "left"], rows, note=early if profile.before_start else "")
 
 
 def _classes(profile: Profile) -> TextTable:

@@ -1,6 +1,7 @@
 """What a cohort looks like, in counts."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Self
 
 import numpy as np
@@ -24,7 +25,7 @@ class WindowProfile(Settings):
     cases_cut: int
     """By `model.max_tokens`."""
     nothing_more: float | None = None
-    """For a teacher: the share of cases in which it sees only what the first early window holds."""
+    """For a teacher: the share of cases in which it sees only what the early window holds."""
     past_outcome: float | None = None
     """For a teacher: the share of cases in which it reads a document from the outcome or after."""
 
@@ -39,30 +40,35 @@ class Profile(Settings):
     """The cases of each class in each split, commonest class first."""
     windows: tuple[WindowProfile, ...]
     same_early_text: dict[str, int]
-    """Validation and test cases whose first early window is, word for word, a training case's."""
+    """Validation and test cases whose early window is, word for word, a training case's."""
     same_documents: dict[str, int]
     """Distinct validation and test documents that a training case has too."""
+    before_start: int = 0
+    """Documents from before their case's start, which every window holds."""
 
     @classmethod
-    def of(cls, tokens: Tokens, early: Sequence[Window], privileged: Sequence[Window], limit: int | None) -> Self:
-        data = tokens.data
-        parts = {part: data.cases.filter(part=part) for part in (*SPLITS, "unlabelled")}
-        labels = data.cases["label"].drop_nulls().value_counts().sort("count", "label", descending=[True, False])
-        counts = {(p, c): n for p, c, n in data.cases.group_by("part", "label").len().iter_rows()}
-        documents = data.documents.join(data.cases.select("row", "part"), on="row", maintain_order="left")
-        openings = documents.filter(early[0].holds()).group_by("row", "part").agg("fingerprint")
+    def of(cls, tokens: Tokens, early: Window, privileged: Sequence[Window], limit: int | None) -> Self:
+        """Of the early window's cohort."""
+        data, cohort = tokens.data, tokens.data.cohort(early)
+        cases = data.cases.filter(cohort)
+        parts = {part: cases.filter(part=part) for part in (*SPLITS, "unlabelled")}
+        labels = cases["label"].drop_nulls().value_counts().sort("count", "label", descending=[True, False])
+        counts = {(p, c): n for p, c, n in cases.group_by("part", "label").len().iter_rows()}
+        documents = data.documents.join(cases.select("row", "part"), on="row", maintain_order="left")
+        openings = documents.filter(early.holds()).group_by("row", "part").agg("fingerprint")
         return cls(
-            flow=data.manifest.flow,
-            cases={part: len(cases) for part, cases in parts.items()},
-            people={part: cases["person"].n_unique() for part, cases in parts.items()},
+            flow=data.flow(early),
+            cases={part: len(members) for part, members in parts.items()},
+            people={part: members["person"].n_unique() for part, members in parts.items()},
             documents=len(documents),
             classes={c: {split: counts.get((split, c), 0) for split in SPLITS} for c in labels["label"]},
             windows=(
-                *(_window(tokens, window, limit) for window in early),
-                *(_window(tokens, w, limit).updated(**_privilege(data, w, early[0])) for w in privileged),
+                _window(tokens, cohort, early, limit),
+                *(_window(tokens, cohort, w, limit).updated(**_privilege(data, w, early)) for w in privileged),
             ),
             same_early_text=_also_in_training(openings),
             same_documents=_also_in_training(documents.select("part", "fingerprint").unique()),
+            before_start=len(documents.filter(pl.col("elapsed") < timedelta(0))),
         )
 
     def metrics(self) -> dict[str, float]:
@@ -70,6 +76,7 @@ class Profile(Settings):
         values["cases/removed"] = sum(self.flow.removed["cases"].values())
         values["documents/kept"] = self.documents
         values["documents/removed"] = sum(self.flow.removed["documents"].values())
+        values["documents/before_start"] = self.before_start
         values |= {f"same_early_text/{split}": count for split, count in self.same_early_text.items()}
         for window in self.windows:
             figures = window.model_dump(include={"documents", "tokens", "nothing_more", "past_outcome", "cases_cut"})
@@ -78,12 +85,12 @@ class Profile(Settings):
         return values
 
 
-def _window(tokens: Tokens, window: Window, limit: int | None) -> WindowProfile:
+def _window(tokens: Tokens, cohort: np.ndarray, window: Window, limit: int | None) -> WindowProfile:
     starts, ends = tokens.spans(window)
-    lengths = ends - starts
+    lengths = (ends - starts)[cohort]
     return WindowProfile(
         window=str(window),
-        documents=tokens.data.counts(window).mean(),
+        documents=tokens.data.counts(window)[cohort].mean(),
         tokens=lengths.mean(),
         median_tokens=np.median(lengths),
         most_tokens=int(lengths.max()),
@@ -92,12 +99,13 @@ def _window(tokens: Tokens, window: Window, limit: int | None) -> WindowProfile:
 
 
 def _privilege(data: PreparedData, window: Window, early: Window) -> dict[str, float]:
-    shares = {"nothing_more": float(np.mean(data.counts(window) <= data.counts(early)))}
+    cohort = data.cohort(early)
+    shares = {"nothing_more": float(np.mean((data.counts(window) <= data.counts(early))[cohort]))}
     if "outcome_time" in data.cases.columns:
-        outcomes = data.cases.select("row", outcome=pl.col("outcome_time") - pl.col("start"))
+        outcomes = data.cases.filter(cohort).select("row", outcome=pl.col("outcome_time") - pl.col("start"))
         read = data.documents.filter(window.holds()).join(outcomes, on="row")
         past = read.filter(pl.col("elapsed") >= pl.col("outcome"))["row"].n_unique()
-        shares["past_outcome"] = past / len(data.cases)
+        shares["past_outcome"] = past / len(outcomes)
     return shares
 
 

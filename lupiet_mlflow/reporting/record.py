@@ -7,7 +7,7 @@ from lupiet_mlflow.evaluation.metrics import Metric, merit
 from lupiet_mlflow.reporting.profile import Profile
 from lupiet_mlflow.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 
 
 class ArmRecord(Settings):
@@ -21,6 +21,8 @@ class ArmRecord(Settings):
     teacher_runs: tuple[str, ...]
     control: str | None = None
     """The arm that is the same in all but later text."""
+    cohort: str | None = None
+    """The early window whose cohort it was trained and scored on. Windows with the same cases name the first."""
     metrics: dict[str, float]
     """The mean of the seeds' scores, with `_std` and `_ensemble`."""
 
@@ -67,6 +69,11 @@ class StudyRecord(Record):
     searches: tuple[SearchRecord, ...] = ()
     folds: int = 0
     """How many folds of cross-validation the arms' `cross_validation/` metrics come from."""
+    further_profiles: tuple[Profile, ...] = ()
+    """Of the cohorts of the early windows after the first."""
+
+    def profile_at(self, window: str) -> Profile:
+        return next((p for p in self.further_profiles if p.windows[0].window == window), self.profile)
 
     def arm(self, name: str) -> ArmRecord:
         return next(arm for arm in self.arms if arm.name == name)

@@ -70,10 +70,13 @@ def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -
                 figures=_learning_curves(study, first.window),
             ),
             Section(
-                "By window", "Mean and standard deviation over seeds, on the same cases.", figures=_by_window(study)
+                "By window",
+                "Mean and standard deviation over seeds. Each early window is scored on the cases that are at risk "
+                f"when it closes, and the teachers on those of {first.window}.",
+                figures=_by_window(study),
             ),
             search_section(study.searches),
-            Section("The cohort", tables=cohort_tables(profile)),
+            Section("The cohort", tables=cohort_tables(profile, *study.further_profiles)),
         ],
     )
 
@@ -161,7 +164,7 @@ def _by_window(study: StudyRecord) -> list[str]:
     windows = sorted({arm.window for arm in study.arms}, key=lambda window: parse_window(window).size)
     series = defaultdict(list)
     for arm in study.arms:
-        if arm.fraction == 1:
+        if arm.fraction == 1 and (arm.method != "teacher" or arm.cohort == study.arms[0].cohort):
             name = "baseline, then teachers" if arm.method in ("baseline", "teacher") else _family(arm)
             series[name].append(_point(study, arm, windows.index(arm.window)))
     return [figures.lines(series, "window", f"test {NAMES[study.metric]}", windows)] if len(windows) > 1 else []

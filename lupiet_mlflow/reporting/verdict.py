@@ -27,8 +27,10 @@ class Verdict:
 
     def __post_init__(self) -> None:
         whole = [arm for arm in self.study.arms if arm.fraction == 1]
-        self.teachers = [arm for arm in whole if arm.method == "teacher"]
         self.arms = [arm for arm in whole if arm.method != "teacher" and arm.window == self.window]
+        cohort = (self.arms or whole)[0].cohort
+        self.teachers = [arm for arm in whole if arm.method == "teacher" and arm.cohort == cohort]
+        self.profile = self.study.profile_at(self.window)
         self.references = {arm.method: arm for arm in self.arms if arm.method in _REFERENCES}
         self.best = best_on_validation(self.arms or self.teachers, self.study.metric)
         later = [arm for arm in self.arms if arm.teacher_windows]
@@ -102,7 +104,7 @@ class Verdict:
 
     def cautions(self) -> list[str]:
         read = {window for arm in self.arms for window in arm.teacher_windows} | {arm.window for arm in self.teachers}
-        windows = [profile for profile in self.study.profile.windows if profile.window in read]
+        windows = [profile for profile in self.profile.windows if profile.window in read]
         return [*(note for profile in windows for note in self._of_window(profile)), *self._of_evidence()]
 
     def _of_window(self, profile: WindowProfile) -> list[str]:
@@ -110,7 +112,7 @@ class Verdict:
         notes, name, signs = [], f"The teacher on {profile.window}", []
         if teacher := next((arm for arm in self.teachers if arm.window == profile.window), None):
             if (baseline := self.references.get("baseline")) and not (gain := self.gain(teacher, baseline)).low > 0:
-                conclusion = ", so it has little to teach" * (gain.high < LITTLE_TO_TEACH)
+                conclusion = ", so it has little to teach" if gain.high < LITTLE_TO_TEACH else ""
                 notes.append(f"{name} is not detectably better than the baseline, {gain:+.3f}{conclusion}.")
             if (auroc := teacher.metrics["validation/auroc"]) >= GIVEAWAY_AUROC:
                 signs.append(f"validation AUROC {auroc:.3f}")
@@ -126,7 +128,7 @@ class Verdict:
         return notes
 
     def _of_evidence(self) -> list[str]:
-        profile, notes = self.study.profile, []
+        profile, notes = self.profile, []
         second = sorted(counts["test"] for counts in profile.classes.values())[-2]
         if second < ENOUGH_TO_COMPARE:
             kind = "positives" if len(profile.classes) == 2 else "cases of its second commonest class"

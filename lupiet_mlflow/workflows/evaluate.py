@@ -68,7 +68,7 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
         split = split or ("test" if own else "all")
         wanted = (
             data.cases["label"].is_not_null() & data.cases["split"].is_in(SPLITS if split == "all" else [split])
-        ).to_numpy()
+        ).to_numpy() & data.cohort(spec.window if spec.window in windows else windows[0])
         if own:
             # On its own data the split tells whom it learnt from, and asking for those is asking for just that.
             known = wanted & (data.cases["split"] != "test").to_numpy() & (split == "all")

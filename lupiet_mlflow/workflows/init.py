@@ -1,6 +1,5 @@
 """`init`: look at a user's tables, and write a commented config to start from."""
 
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.data.columns import Columns, fold
+from lupiet_mlflow.data.columns import Columns, fold, yaml_text
 from lupiet_mlflow.data.guessing import Sample, guess_columns, guess_note_type
 from lupiet_mlflow.data.windows import parse_window
 from lupiet_mlflow.errors import ConfigError
@@ -48,26 +47,29 @@ def init(files: Sequence[str | PathLike[str]], output: str | PathLike[str] = "st
     if coded := [sample.path.name for sample in samples if {"system", "code"} <= set(map(fold, sample.header))]:
         raise ConfigError(f"{coded[0]} is a table of codes, and init is for studies. See the tutorial.")
     documents, *rest = sorted(samples, key=lambda sample: -max(map(sample.words, sample.header), default=0))
-    columns = guess_columns(documents, rest[0] if rest else None)
+    candidates = guess_columns(documents, rest[0] if rest else None)
+    columns = {role: names[0] for role, names in candidates.items() if len(names) == 1}
 
-    missing = [role for role in ("case_id", "text", "label") if role not in columns]
-    missing += ["time"] * (not columns.keys() & {"time", "order"})
-    lines = [
-        f"    {role}: {_quoted(columns[role]) if role in columns else 'FILL_IN'}  # {field.description}"
-        for role, field in Columns.model_fields.items()
-        if role in columns or role in missing
-    ]
-    worthwhile = ("group", "start", "available_time", "end_time", "outcome_time") if "time" in columns else ("group",)
-    for role in (role for role in worthwhile if role not in columns):
+    needed = ["case_id", "text", "label", *candidates, *([] if "order" in candidates else ["time"])]
+    missing = [role for role in dict.fromkeys(needed) if role not in columns]
+    lines = []
+    for role, field in Columns.model_fields.items():
+        if role in columns:
+            lines.append(f"    {role}: {yaml_text(columns[role])}  # {field.description}")
+        elif role in missing:
+            choices = f" Choose among: {', '.join(map(yaml_text, candidates[role]))}" if role in candidates else ""
+            lines.append(f"    {role}: FILL_IN  # {field.description}{choices}")
+    worthwhile = ("group", "start", "available_time", "end_time", "outcome_time") if "time" in needed else ("group",)
+    for role in (role for role in worthwhile if role not in needed):
         lines.append(f"    # {role}: your_column  # {Columns.model_fields[role].description}")
     window, privileged = _windows(documents, columns)
     paths = zip(("documents", "cases"), (documents, *rest), strict=False)
     text = _TEMPLATE.format(
-        config=_quoted(target.name),
+        config=yaml_text(target.name),
         name=re.sub(r"\W+", "-", f"early {columns.get('label', 'prediction')}").strip("-").lower()[:100],
-        files="\n".join(f"  {key}: {_quoted(os.path.relpath(sample.path, target.parent))}" for key, sample in paths),
+        files="\n".join(f"  {key}: {yaml_text(os.path.relpath(sample.path, target.parent))}" for key, sample in paths),
         columns="\n".join(lines),
-        note_type=_quoted(guess_note_type(documents) or "category"),
+        note_type=yaml_text(guess_note_type(documents) or "category"),
         window=window,
         privileged=privileged,
     )
@@ -78,7 +80,7 @@ def init(files: Sequence[str | PathLike[str]], output: str | PathLike[str] = "st
 
 def _windows(documents: Sample, columns: dict[str, str]) -> tuple[str, str]:
     """About a fifth of the median timeline, and all of it."""
-    times = documents.times(columns["time"]) if "time" in columns else None
+    times = documents.times.get(columns.get("time", ""))
     if times is None or "case_id" not in columns:
         return "2 docs", "all"
     frame = pl.DataFrame({"case": documents.rows.text(columns["case_id"]), "time": times})
@@ -87,8 +89,3 @@ def _windows(documents: Sample, columns: dict[str, str]) -> tuple[str, str]:
     return min(
         _LENGTHS, key=lambda length: max(parse_window(length).size / fifth, fifth / parse_window(length).size)
     ), "all"
-
-
-def _quoted(text: str) -> str:
-    plain = re.fullmatch(r"[\w./][\w./-]*", text) and text.lower() != "null"
-    return text if plain else json.dumps(text, ensure_ascii=False)

@@ -12,11 +12,12 @@ from lupiet_mlflow.workflows.steps.preparing import prepare_and_log
 def prepare(config: Config | None = None, set: Overrides = ()) -> Outcome:
     """Read, check, split and window the data, and log the dataset and its profile."""
     with command("prepare", StudyConfig, config or DEMO, set) as (settings, run):
-        tokens, profile = prepare_and_log(settings, run)
-        words = len(vocabulary_of(tokens, own_partition(tokens.data), settings.vocabulary).words)
+        tokens, profiles = prepare_and_log(settings, run)
+        partition = own_partition(tokens.data).within(tokens.data.cohort(settings.window[0]))
+        words = len(vocabulary_of(tokens, partition, settings.vocabulary).words)
         run.log(params=settings.model_dump(mode="json", include={"name", "data", "window", "privileged"}))
         run.log(metrics={"vocabulary/size": words})
         dataset = tokens.data.folder / "dataset"
         terminal.say(f"The vocabulary has {words:,} words. The DatasetDict is in {dataset}")
         digest = tokens.data.manifest.digest
-        return Outcome(run_id=run.id, data_digest=digest, cases=profile.cases, dataset=str(dataset))
+        return Outcome(run_id=run.id, data_digest=digest, cases=profiles[0].cases, dataset=str(dataset))

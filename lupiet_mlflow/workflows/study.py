@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.data.partitions import Partition, fold_partitions, own_partition
+from lupiet_mlflow.data.windows import Window
 from lupiet_mlflow.reporting.record import best_on_validation
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.registry import RegisteredModel
@@ -29,11 +30,11 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
     With no config, this runs on the synthetic demo cohort.
     """
     with command("study", StudyConfig, config or DEMO, set) as (settings, run):
-        tokens, profile = prepare_and_log(settings, run)
+        tokens, profiles = prepare_and_log(settings, run)
 
         with executor_for(settings, tokens) as executor:
             main, *folds = _protocols(run, settings, tokens, executor)
-            material = main.material
+            material = main.materials[settings.window[0]]
             log_config(run, material.settings)
             install_views(run, material.task.metric, "arms", "curves", "search")
             run.log(metrics=material.metrics)
@@ -53,12 +54,12 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
         uris = {}
         for window, winner in winners.items():
             name = settings.name if window == settings.window[0] else f"{settings.name}-{window.slug}"
-            uris[str(window)] = _register_challenger(name, winner, material)
+            uris[str(window)] = _register_challenger(name, winner)
 
         first = winners[settings.window[0]]
         run.log(metrics=first.record.metrics, tags={"lupiet.winner": first.arm.name})
         names = {str(window): winner.arm.name for window, winner in winners.items()}
-        verdict = log_results(run, material, profile, arms, winners=names, searches=main.searched, folds=len(folds))
+        verdict = log_results(run, material, profiles, arms, winners=names, searches=main.searched, folds=len(folds))
         return Outcome(
             run_id=run.id,
             model_uri=uris[str(settings.window[0])],
@@ -73,16 +74,29 @@ def study(config: Config | None = None, set: Overrides = ()) -> Outcome:
 def _protocols(run: Run, settings: StudyConfig, tokens: Tokens, executor: Executor) -> list[Protocol]:
     """The protocol on the data's own split, and then on each fold of any cross-validation."""
 
-    def on(partition: Partition, settings: StudyConfig, seeds: int) -> Protocol:
-        return Protocol(Material.build(run, settings, tokens, partition, settings.windows, executor), seeds)
+    def material(settings: StudyConfig, window: Window, partition: Partition) -> Material:
+        return Material.build(run, settings, tokens, window, partition, settings.windows, executor)
 
-    main = on(own_partition(tokens.data), settings, settings.seeds)
-    main.check_model_is_used()
+    own = own_partition(tokens.data)
+    first = material(settings, settings.window[0], own)
+    if len(first.classes) == 2:  # In another cohort or fold, the other class may be the rarer.
+        settings = settings.updated(data=settings.data.updated(positive=first.classes[1]))
+    materials = {first.window: first}
+    for window in settings.window[1:]:
+        new = material(settings, window, own)
+        materials[window] = next((earlier for earlier in materials.values() if earlier.task.key == new.task.key), new)
+    main = Protocol(materials, settings.seeds)
+    main.check()
     if not (folds := settings.cross_validation):
         return [main]
-    if len(classes := main.material.classes) == 2:  # In a fold, the other class may be the rarer.
-        settings = settings.updated(data=settings.data.updated(positive=classes[1]))
-    return [main, *(on(fold, settings, folds.seeds) for fold in fold_partitions(tokens.data, folds))]
+
+    def on_fold(fold: Partition) -> Protocol:
+        cohorts = {
+            window: material(settings, window, fold) for window in materials if materials[window].window == window
+        }
+        return Protocol({window: cohorts[materials[window].window] for window in materials}, folds.seeds)
+
+    return [main, *map(on_fold, fold_partitions(tokens.data, folds, settings.window))]
 
 
 def _winner(arms: Sequence[TrainedArm], window: str) -> TrainedArm:
@@ -91,17 +105,18 @@ def _winner(arms: Sequence[TrainedArm], window: str) -> TrainedArm:
     return rivals[best_on_validation((t.record for t in rivals.values()), arms[0].arm.job.task.metric).name]
 
 
-def _register_challenger(name: str, winner: TrainedArm, material: Material) -> str:
+def _register_challenger(name: str, winner: TrainedArm) -> str:
     registered = RegisteredModel(winner.run.client, name)
     teachers = winner.record.teacher_runs
-    version = publish(registered, winner.run, winner.arm, winner.seeds, material, teachers, to_deploy=True)
+    version = publish(registered, winner.run, winner.arm, winner.seeds, winner.material, teachers, to_deploy=True)
     return registered.challenge(version)
 
 
 def _run_fold(run: Run, protocol: Protocol, executor: Executor, schedule: Schedule) -> list[TrainedArm]:
     """A fold repeats the whole protocol, searches included, so that its test cases decide nothing."""
-    fold = str(protocol.material.partition.fold)
-    with run.child("fold", fold, cache.key(protocol.material.task.key, fold), {"lupiet.fold": fold}, {}) as child:
+    material = protocol.materials[protocol.settings.window[0]]
+    fold = str(material.partition.fold)
+    with run.child("fold", fold, cache.key(material.task.key, fold), {"lupiet.fold": fold}, {}) as child:
         return protocol.run(child, executor, schedule)
 
 

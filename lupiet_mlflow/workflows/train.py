@@ -22,7 +22,7 @@ def train(
     """
     with command("train", StudyConfig, config or DEMO, set) as (settings, run):
         settings = narrowed(settings, method, teacher_window)
-        tokens, profile = prepare_and_log(settings, run)
+        tokens, profiles = prepare_and_log(settings, run)
         with executor_for(settings, tokens, several=settings.seeds > 1) as executor:
             arm, material = one_arm(settings, run, tokens, method, executor)
             jobs = [job for needed in with_teachers([arm]) for job in needed.jobs(settings.seeds)]
@@ -32,7 +32,7 @@ def train(
 
         arms = list(trainer.trained.values())
         run.log(metrics=trained.record.metrics, tags={"lupiet.arm_run": trained.run.id})
-        log_results(run, material, profile, arms[::-1])
+        log_results(run, material, profiles[:1], arms[::-1])
         metric = material.task.metric
         scores = [merit(metric, seed.predictions.metrics[f"validation/{metric}"]) for seed in trained.seeds]
         return Outcome(

@@ -1,7 +1,5 @@
 import os
-import random
 import stat
-import uuid
 from datetime import timedelta
 from decimal import Decimal
 
@@ -12,8 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from lupiet_mlflow.data import prepared as prepared_module
+from lupiet_mlflow.data.windows import parse_window
 from lupiet_mlflow.errors import DataError
-from tests.cohorts import CASE_ID, NAME, PATIENT_ID, cohort, prepared, prepared_tables, texts_by_case
+from tests.cohorts import CASE_ID, PATIENT_ID, cohort, prepared, prepared_tables, texts_by_case
 
 FIRST = f"{CASE_ID}-0-000"
 
@@ -31,7 +30,7 @@ def test_a_case_must_still_be_at_risk_when_the_window_closes(tmp_path, column, a
     data = prepared_tables(tmp_path, notes, stays.with_columns(ending.alias(column)))
 
     assert (FIRST in data.cases["case_id"]) == kept
-    assert sum(data.manifest.flow.removed["cases"].values()) == (not kept)
+    assert sum(data.flow(parse_window("24h")).removed["cases"].values()) == (not kept)
 
 
 @pytest.mark.parametrize(("hours", "kept"), [(12, False), (13, True)])
@@ -41,13 +40,21 @@ def test_a_count_window_closes_at_its_last_document(tmp_path, hours, kept):
     assert (FIRST in prepared_tables(tmp_path, notes, stays, "2 docs").cases["case_id"]) == kept
 
 
-def test_several_early_windows_share_the_cases_that_suit_them_all(tmp_path):
+def test_each_early_window_has_its_own_cohort(tmp_path):
     notes, stays = cohort(24)
     ends = pl.when(pl.int_range(pl.len()) == 1).then(pl.col("start") + timedelta(hours=40))
 
     data = prepared_tables(tmp_path, notes[1:], stays.with_columns(end_time=ends), ["48h", "6h"])
 
-    assert data.manifest.flow.removed["cases"] == {"nothing in 6h": 1, "ended before 48h closed": 1}
+    for window, absent, reason in (("6h", 0, "nothing in 6h"), ("48h", 1, "ended before 48h closed")):
+        assert data.cases.filter(~data.cohort(parse_window(window)))["case_id"].to_list() == [stays["case_id"][absent]]
+        assert data.flow(parse_window(window)).describe("cases") == f"1 {reason}"
+
+
+def test_a_gap_stops_the_teachers_of_a_case_that_only_the_shorter_window_has(tmp_path):
+    notes, stays = cohort(24)
+    stays = stays.with_columns(outcome_time=first_case(pl.col("start") + timedelta(hours=13)))
+    assert len(texts_by_case(prepared_tables(tmp_path, notes, stays, ["6h", "24h"], teacher_gap="2h"))[FIRST]) == 1
 
 
 def test_a_gap_stops_teachers_before_the_outcome_and_takes_nothing_from_the_student(tmp_path):
@@ -58,62 +65,6 @@ def test_a_gap_stops_teachers_before_the_outcome_and_takes_nothing_from_the_stud
         return len(texts_by_case(prepared_tables(tmp_path, notes, stays, teacher_gap=gap))[FIRST])
 
     assert [documents(gap) for gap in ("5h", "6h", "60h")] == [4, 3, 2]
-
-
-def test_cases_with_no_patient_get_a_warning_unless_the_config_calls_them_independent(tmp_path):
-    notes, stays = cohort(24)
-    remarks = [
-        prepared_tables(tmp_path, notes, stays.drop("group"), columns=columns).manifest.remarks
-        for columns in ({}, {"group": "case_id"})
-    ]
-    assert ("each case counts as a patient" in remarks[0][0], remarks[1]) == (True, ())
-
-
-def with_column(name, value, named):
-    """A cohort with no group, and a column whose value comes from the number of each three cases.
-
-    The notes of the `named` threes have a name of their own. All have rare words, shared by chance.
-    """
-    (notes, stays), rng = cohort(90), random.Random(0)
-    extra = [f" rare{rng.randrange(200)}" + f" name{row // 12}" * (row // 12 in named) for row in range(len(notes))]
-    notes = notes.with_columns(pl.col("text").str.replace_all(NAME, "") + pl.Series(extra))
-    return notes, stays.drop("group").with_columns(pl.Series(name, [value(case // 3) for case in range(90)]))
-
-
-@pytest.mark.parametrize("one_table", [False, True])
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("NHC", lambda n: 40_172_000 + n),
-        ("who", lambda n: f"P{n}" if n else "unknown"),
-        ("uuid", lambda n: str(uuid.UUID(int=7919 ** (n + 20) % 2**128))),
-        ("KundenNr", lambda n: n),
-        ("Name", lambda n: f"Ann {'a' * n}ov"),
-    ],
-)
-def test_patients_ids_are_noticed_under_any_name_if_the_text_bears_them_out(tmp_path, one_table, name, value):
-    notes, stays = with_column(name, value, named=range(3, 8))
-    if one_table:
-        notes, stays = notes.join(stays, on="case_id"), stays.select("case_id")
-    with pytest.raises(DataError, match=f"'{name}' looks like a patient's id"):
-        prepared_tables(tmp_path, notes, stays)
-    assert prepared_tables(tmp_path, notes, stays, columns={"group": name}).cases["person"].n_unique() == 30
-
-
-@pytest.mark.parametrize(
-    ("name", "value", "named"),
-    [
-        ("zip", lambda n: 60_601 + n, ()),
-        ("bed_no", lambda n: f"B{n}", ()),
-        ("patient_num_visits", lambda n: n, ()),
-        ("age", lambda n: 40 + n, range(30)),
-        ("ward_id", lambda n: 10_000 + n % 3, range(30)),
-        ("admitted", lambda n: f"2030-01-{n + 1:02}", range(30)),
-        ("weight", lambda n: 70.1234 + n, range(30)),
-    ],
-)
-def test_other_columns_that_repeat_are_not_taken_for_patients(tmp_path, name, value, named):
-    assert prepared_tables(tmp_path, *with_column(name, value, named)).cases["person"].n_unique() == 90
 
 
 def test_a_fixed_offset_is_read_from_parquet_and_odd_columns_without_a_role_are_not(tmp_path):
@@ -148,12 +99,12 @@ def test_every_row_is_kept_or_counted(tmp_path):
         (
             lambda n, s: (n, s.with_columns(label=first_case(pl.lit("#DIV/0!"), "label"))),
             {},
-            "'label' holds whole numbers, except in 1 of",
+            "row 2: column 'label' is unlike the other labels",
         ),
         (lambda n, s: (n, s.with_columns(split=first_case(pl.lit("train"), "split"))), {}, "in two splits"),
         (lambda n, s: (n, s.with_columns(split=first_case(pl.lit("x"), "split"))), {}, "must be train, validation"),
         *(
-            (lambda n, s, name=name: (n, s.rename({"group": name})), {}, f"'{name}' looks like a patient's id")
+            (lambda n, s, name=name: (n, s.rename({"group": name})), {}, f"'{name}' repeats across cases")
             for name in ("MRN", "Pat MRN", "PAT_MRN_ID", "PatientKey", "NHS No.", "Patient Name", "pat_no_hashed")
         ),
         (

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow.data.partitions import CrossValidation, fold_partitions, own_partition
+from lupiet_mlflow.data.windows import parse_window
 from tests.cohorts import cohort, prepared_tables
 
 
@@ -63,7 +64,7 @@ def test_cross_validation_tests_each_case_once_a_repeat_and_parts_no_patient(tmp
     data = prepared_tables(tmp_path, *cohort(96))
     people = data.cases["person"].to_numpy()
 
-    folds = fold_partitions(data, CrossValidation(folds=4, repeats=2))
+    folds = fold_partitions(data, CrossValidation(folds=4, repeats=2), [parse_window("24h")])
 
     for repeat in (folds[:4], folds[4:]):
         assert sorted(np.concatenate([fold.rows["test"] for fold in repeat])) == list(range(96))

@@ -12,6 +12,7 @@ from tests.cohorts import START, cohort, prepared_tables, texts_by_case
 def timeline(folder, notes, window, stay=None, **data):
     """The texts that a window holds of one case, whose notes are given as rows."""
     others, stays = cohort(12)
+    others = others.with_columns(**data.pop("others", {}))
     case = {"case_id": "x", "group": "x", "start": START, "label": "1", "split": "train"} | (stay or {})
     notes = pl.concat([others, pl.DataFrame(notes).with_columns(case_id=pl.lit("x"))], how="diagonal_relaxed")
     stays = pl.concat([stays, pl.DataFrame([case])], how="diagonal_relaxed").drop(data.pop("drop", []))
@@ -39,7 +40,9 @@ def test_a_document_counts_from_when_it_could_be_read(tmp_path):
         "available_time": [at(hours=40), at(hours=10), None, at(hours=1)],
         "text": ["signed late", "signed in time", "never signed", "signed before it was charted"],
     }
-    assert timeline(tmp_path, notes, "24h") == ["never signed", "signed in time"]
+    others = {"available_time": "time"}
+    assert timeline(tmp_path, notes, "24h", others=others) == ["signed in time"]
+    assert timeline(tmp_path, notes, "24h", others=others, assumed_delay="0h") == ["never signed", "signed in time"]
 
 
 def test_a_date_alone_counts_at_the_end_of_its_day(tmp_path):

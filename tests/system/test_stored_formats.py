@@ -42,6 +42,6 @@ def test_a_search_and_a_study_open_whole():
 
 def test_a_model_from_a_later_format_is_refused(tmp_path):
     spec = shutil.copytree(STORED / "linear", tmp_path / "later") / "predictor.json"
-    spec.write_text(json.dumps(json.loads(spec.read_text()) | {"format": 2}))
+    spec.write_text(json.dumps(json.loads(spec.read_text()) | {"format": 99}))
     with pytest.raises(ModelError, match="Upgrade"):
         load_predictor(spec.parent)

@@ -95,7 +95,8 @@ def test_a_model_is_not_scored_on_documents_that_it_never_reads_in_service(clien
     notes, stays = cohort(400)
     kind = pl.when(pl.int_range(pl.len()) % 4 == 3).then(pl.lit("Summary"))
     tables = notes.with_columns(kind=kind, signed="time"), stays
-    model, bare = register(tmp_path, tables, data=guard).model_uri, write_study(tmp_path, tables)
+    model = register(tmp_path, tables, data=guard).model_uri
+    bare = write_study(tmp_path, tables)
 
     with pytest.raises(ConfigError, match=message):
         lupiet.evaluate(model, bare)

@@ -21,6 +21,7 @@ from lupiet_mlflow.settings import ConfigPath, OneOrMore
 
 class ChartTables(Tables):
     case_roles: ClassVar[tuple[str, ...]] = ("group", "split", "concepts")
+    whole_charts: ClassVar[bool] = True
 
     xmi: ConfigPath | None = None
     """A folder of cTAKES output, with each case's concepts in `<case_id>.xmi` or `<case_id>/*.xmi`."""

@@ -31,7 +31,7 @@ class CodedMimic(MimicTables):
     def read(self, spool: Spool, window: Window) -> Timelines:
         flow, codes = Flow(), pl.concat(self._codes(name) for name in self.CODE_TABLES)
         admissions = self.table("admissions", ["hadm_id", "subject_id"])
-        documents, layout = self.read_notes(admissions["hadm_id"], spool, flow)
+        documents, layout = self.read_notes(admissions["hadm_id"], None, spool, flow)
         unreadable = codes["code"].null_count()
         return Timelines(
             documents=documents,

@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from lupiet_mlflow.data.filters import Filters
+from lupiet_mlflow.data.filters import Filters, refuse_unmet
 from lupiet_mlflow.data.layout import Layout, LayoutReader
 from lupiet_mlflow.data.rows import ROW
 from lupiet_mlflow.data.source import Source
@@ -28,25 +28,31 @@ class Meds(Source, Filters):
     """The dataset's root, which holds `data/` and `metadata/`."""
     labels: ConfigPath
     """A file of labels in the MEDS label schema, or a folder of them."""
+    dates: dict[Literal["time"], bool] = {}
+    """An event at exactly midnight counts at the end of that day. `{time: false}` says that midnights are exact."""
 
     def files(self) -> list[Path]:
         return [*_shards(self.path / "data"), *_shards(self.labels), *self._split_files()]
 
     def read(self, spool: Spool, window: Window) -> Timelines:
         columns = _EVENTS | {"prediction_time": "prediction_time"}
+        shards = _shards(self.path / "data")
+        given = self.spelt_as(open_table(shards[0], ()))
         # Static events have no time, and so no place in a timeline.
-        filters = Filters(include=self.include, exclude=self.exclude | {"time": ("",)})
-        exact = TimeSettings(dates={"time": False})
-        reader = LayoutReader(Layout(columns=columns, times=exact, filters=filters, lead=lead_of(window)))
+        filters = given.updated(exclude=given.exclude | {"time": ("", *given.exclude.get("time", ()))})
+        times = TimeSettings(dates=dict(self.dates.items()))
+        reader = LayoutReader(Layout(columns=columns, times=times, filters=filters, lead=lead_of(window)))
         cases = self._cases(reader)
 
-        documents = []
-        for path in _shards(self.path / "data"):
+        documents, unmet = [], []
+        for path in shards:
             table = open_table(path, ())
             for rows in table.batches(map(table.spelling, [*_EVENTS.values(), *filters.names])):
+                unmet.append(given.unmet(rows))
                 listed = rows.text("subject_id").is_in(cases["group"].implode()).fill_null(False)
                 rows = reader.flow.keep_documents(rows, listed, "of a subject with no label")
                 documents.append(spool.add(reader.documents(reader.wanted(rows))))
+        refuse_unmet(unmet, f"{self.path.name}/data")
         of_subjects = pl.concat(documents).rename({"case_id": "group"})
         return Timelines(
             documents=of_subjects.join(cases.select("group", "case_id"), on="group").drop("group"),

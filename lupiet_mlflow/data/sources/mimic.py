@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from lupiet_mlflow.data.flow import Flow
+from lupiet_mlflow.data.prepared import OF_A_CASE_LEFT_OUT
 from lupiet_mlflow.data.rows import ROW
 from lupiet_mlflow.data.sources.mimic_tables import MimicTables, find_table
 from lupiet_mlflow.data.splits import SplitSettings
@@ -49,13 +50,12 @@ class Mimic(MimicTables):
     def read(self, spool: Spool, window: Window) -> Timelines:
         flow, paper = Flow(), self.protocol == "paper"
         stays = self._stays(flow)
-        documents, layout = self.read_notes(stays["hadm_id"], spool, flow, as_charted=paper)
-        start = "INTIME" if layout.columns["text"].isupper() else "intime"
+        documents, layout = self.read_notes(stays["hadm_id"], "intime", spool, flow, as_charted=paper)
         remarks = []
         if paper:
             stays = self._paper_cohort(stays, documents, flow)
             chosen = pl.col("case_id").is_in(stays["hadm_id"].implode())
-            documents = flow.keep("documents", documents, chosen, "of a case that was left out")
+            documents = flow.keep("documents", documents, chosen, OF_A_CASE_LEFT_OUT)
             remarks.append(
                 f"protocol: paper gives {len(stays):,} cases in {stays['label'].n_unique()} classes. "
                 f"On all of MIMIC-III the paper has {_PAPER_SIZES.get(self.task, _PAPER_SIZES['other'])}."
@@ -72,7 +72,7 @@ class Mimic(MimicTables):
         return Timelines(
             documents=documents,
             cases=cases,
-            layout=layout.updated(columns=layout.columns | {"start": start}),
+            layout=layout,
             flow=flow,
             documents_source=self.note_files()[0].name,
             cases_source=find_table(self.path, "icustays").name,

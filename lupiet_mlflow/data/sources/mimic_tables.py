@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
+from pydantic import field_validator
 
-from lupiet_mlflow.data.filters import Filters
+from lupiet_mlflow.data.filters import Filters, refuse_unmet
 from lupiet_mlflow.data.flow import Flow
 from lupiet_mlflow.data.layout import Layout, LayoutReader
 from lupiet_mlflow.data.rows import ROW, Rows
 from lupiet_mlflow.data.source import Source
+from lupiet_mlflow.data.splits import SplitSettings
 from lupiet_mlflow.data.spool import Spool
 from lupiet_mlflow.data.tables import open_table
 from lupiet_mlflow.data.times import Clock, TimeSettings
@@ -21,6 +23,16 @@ from lupiet_mlflow.settings import ConfigPath
 class MimicTables(Source):
     path: ConfigPath
     """The folder of the raw tables, as `.csv` or `.csv.gz`."""
+
+    @field_validator("splits")
+    @classmethod
+    def _not_by_time(cls, splits: SplitSettings) -> SplitSettings:
+        if splits.by == "time":
+            raise ValueError(
+                "MIMIC's dates are shifted by a different amount for each patient, so `by: time` would not "
+                "separate earlier cases from later ones. Remove it."
+            )
+        return splits
 
     @abstractmethod
     def note_files(self) -> list[Path]: ...
@@ -44,23 +56,35 @@ class MimicTables(Source):
         )
 
     def read_notes(
-        self, admissions: pl.Series, spool: Spool, flow: Flow, *, as_charted: bool = False
+        self, admissions: pl.Series, start: str | None, spool: Spool, flow: Flow, *, as_charted: bool = False
     ) -> tuple[pl.DataFrame, Layout]:
-        """`as_charted` ignores when a note was stored, and dates an untimed one at midnight."""
+        """`start` is the column that a request gives a case's start in, or None for whole charts.
+
+        `as_charted` ignores when a note was stored, and dates an untimed one at midnight.
+        """
         roles = {r: name for r, name in self.note_columns().items() if r != "available_time" or not as_charted}
-        documents = []
+        documents, unmet = [], []
         for path in self.note_files():
             table = open_table(path, roles.values())
             columns = {role: table.spelling(name) for role, name in roles.items()}
             filters = self.note_filters().spelt_as(table)
-            layout = Layout(columns=columns, filters=filters, dates_at_midnight=as_charted)
+            spelt_start = {"start": start.upper() if columns["text"].isupper() else start} if start else {}
+            layout = Layout(
+                columns=columns | spelt_start,
+                filters=filters,
+                dates_at_midnight=as_charted,
+                assumed_delay=self.assumed_delay,
+                whole_charts=not start,
+            )
             reader = LayoutReader(layout, flow)
             for rows in table.batches([*columns.values(), *filters.names]):
+                unmet.append(Filters(include=filters.include).unmet(rows))
                 ids = _values(rows, columns["case_id"])
                 listed = ids.is_in(admissions.implode()).fill_null(False)
                 rows = Rows(rows.source, rows.frame.with_columns(ids))
                 rows = flow.keep_documents(rows, listed, "of no admission in the cohort")
                 documents.append(spool.add(reader.documents(reader.wanted(rows))))
+        refuse_unmet(unmet, self.note_files()[0].name, "data.categories")
         return pl.concat(documents), reader.learnt_layout
 
 

@@ -6,11 +6,11 @@ from typing import ClassVar, Literal
 
 import polars as pl
 
-from lupiet_mlflow.data import patient_ids
-from lupiet_mlflow.data.columns import CASE_ROLES, DOCUMENT_ROLES, Columns
-from lupiet_mlflow.data.filters import Filters
+from lupiet_mlflow.data.columns import CASE_ROLES, DOCUMENT_ROLES, Columns, find_column
+from lupiet_mlflow.data.filters import Filters, refuse_unmet
 from lupiet_mlflow.data.layout import Layout, LayoutReader
-from lupiet_mlflow.data.rows import ROW, Rows
+from lupiet_mlflow.data.patients import UnmappedColumns, refuse_as_label
+from lupiet_mlflow.data.rows import ROW
 from lupiet_mlflow.data.source import Source
 from lupiet_mlflow.data.spool import Spool
 from lupiet_mlflow.data.tables import Table, open_table
@@ -30,6 +30,7 @@ class TableSource(Source, TimeSettings, Filters):
     """Any source whose columns the user names."""
 
     case_roles: ClassVar[tuple[str, ...]] = CASE_ROLES
+    whole_charts: ClassVar[bool] = False
 
     columns: Columns = Columns()
 
@@ -48,35 +49,29 @@ class TableSource(Source, TimeSettings, Filters):
         in_notes, in_listing = self._find_columns(notes, listing)
         reader = LayoutReader(self._layout(notes, in_listing | in_notes, window))
         grouped = "group" in reader.layout.columns
+        if not self.whole_charts:
+            self._refuse_ignored_times(notes, listing, in_listing | in_notes, window)
 
-        listed, suspected = None, []
+        listed = None
         if listing:
-            suspects = [] if grouped else patient_ids.suspects(listing, in_listing)
-            listed = listing.read([*in_listing.values(), *suspects])
-            reader.learn_date_order(listed)
-            suspected.append(patient_ids.Suspects(listed, in_listing["case_id"], suspects))
+            unmapped = UnmappedColumns(in_listing["case_id"], [] if grouped else listing.unused(in_listing.values()))
+            listed = listing.read([*in_listing.values(), *unmapped.columns])
+            reader.learn(listed)
+            unmapped.add(listed)
+            unmapped.refuse_repeating(listing.source)
 
-        suspects = [] if grouped else patient_ids.suspects(notes, in_notes)
-        documents, described, patients, unmet = [], [], [], []
-        for rows in notes.batches([*in_notes.values(), *reader.layout.filters.names, *suspects]):
-            reader.learn_date_order(rows)
+        unmapped = UnmappedColumns(in_notes["case_id"], [] if grouped else notes.unused(in_notes.values()))
+        documents, described, unmet = [], [], []
+        for rows in notes.batches([*in_notes.values(), *reader.layout.filters.names, *unmapped.columns]):
+            reader.learn(rows)
             wanted = reader.wanted(rows)
             unmet.append(reader.layout.filters.unmet(rows))
+            unmapped.add(rows)
             # A case whose every document is filtered out must still be counted.
             described.append(reader.case_columns(wanted if listing else rows))
             documents.append(spool.add(reader.documents(wanted)))
-            patients.append(rows.frame.select(ROW, in_notes["case_id"], *suspects))
-        ids = Rows(notes.source, pl.concat(patients, how="vertical_relaxed"))
-        index = pl.concat(documents)
-        for of_table in (*suspected, patient_ids.Suspects(ids, in_notes["case_id"], suspects)):
-            of_table.refuse_returning_patients(index, spool)
-        if misspelt := set.intersection(*unmet):
-            # The notes that it was meant to keep out may give the outcome away.
-            column, value = min(misspelt)
-            raise DataError(
-                f"{notes.source}: no row has '{value}' in column '{column}'. "
-                "Spell it as the table does in data.include or data.exclude, or remove it."
-            )
+        unmapped.refuse_repeating(notes.source)
+        refuse_unmet(unmet, notes.source)
 
         cases = reader.one_row_per_case(pl.concat(described), notes.source)
         if listed:
@@ -89,7 +84,7 @@ class TableSource(Source, TimeSettings, Filters):
                 cases = reader.flow.keep("cases", cases, has_documents, "without text")
         source = (listing or notes).source
         return Timelines(
-            documents=index,
+            documents=pl.concat(documents),
             cases=reader.with_start(cases, source),
             layout=reader.learnt_layout,
             flow=reader.flow,
@@ -106,9 +101,8 @@ class TableSource(Source, TimeSettings, Filters):
         in_notes = columns.find((*DOCUMENT_ROLES, *rest), notes.header)
 
         named = [role for role, name in columns if name and role in columns.model_fields_set]
-        windowed = "start" in self.case_roles
         needed = ["case_id", "text", *(role for role in named if role in DOCUMENT_ROLES)]
-        if windowed and not in_notes.keys() & {"time", "date", "order"}:
+        if not self.whole_charts and not in_notes.keys() & {"time", "date", "order"}:
             needed.append("time")
         columns.require(needed, in_notes, notes.header, notes.source)
         if listing:
@@ -117,8 +111,28 @@ class TableSource(Source, TimeSettings, Filters):
         needed = [role for role in self.case_roles if role == "label" or role in named]
         columns.require(needed, in_listing | in_notes, cases.header, cases.source)
         (in_listing if listing else in_notes).update(self.further_columns(cases))
-        patient_ids.refuse_as_label(in_listing | in_notes, cases.source)
+        refuse_as_label(in_listing | in_notes, cases.source)
         return in_notes, in_listing
+
+    def _refuse_ignored_times(self, notes: Table, listing: Table | None, found: dict[str, str], window: Window) -> None:
+        """Times that would keep later text out of a window are used, or else declined with `null`."""
+        guards = ["available_time", "outcome_time", "end_time"]
+        if not found.keys() & {"time", "date"}:
+            for role in (role for role in guards if role in found and role in self.columns.model_fields_set):
+                raise DataError(
+                    f"data.columns.{role} would do nothing, since {notes.source} has no time column. "
+                    f"Name one, as in {{time: your_column}}, or write {{{role}: null}}."
+                )
+            return
+        if not found.keys() & {"start", "prediction_time"} and isinstance(window, TimeWindow):
+            guards += ["prediction_time", "start"]
+        for table in filter(None, (notes, listing)):
+            unfilled = [role for role in guards if role not in found and (table is notes or role in CASE_ROLES)]
+            unused = [name for name in table.header if not find_column(name, found.values())]
+            self.columns.refuse_unmapped(unfilled, unused, table.source)
+        times = [found[role] for role in ("time", "date", "available_time") if role in found]
+        for name in (name for name in self.dates if not find_column(name, times)):
+            raise DataError(f"data.dates: '{name}' is no column of documents' times. Those are: {', '.join(times)}.")
 
     def further_columns(self, cases: Table) -> dict[str, str]:
         """Roles of the cases' table that `columns` does not name."""
@@ -130,6 +144,9 @@ class TableSource(Source, TimeSettings, Filters):
             times=TimeSettings(**{name: getattr(self, name) for name in TimeSettings.model_fields}),
             filters=self.spelt_as(notes),
             lead=lead_of(window) if "prediction_time" in columns else None,
+            assumed_delay=self.assumed_delay,
+            ignores_available_time=self.columns.available_time is None,
+            whole_charts=self.whole_charts,
         )
 
 

@@ -25,6 +25,7 @@ from lupiet_mlflow.workflows.steps.watching import watch
 @dataclass(frozen=True)
 class TrainedArm:
     arm: Arm
+    material: Material
     run: Run
     seeds: tuple[Seed, ...]
     ensemble: Predictions
@@ -84,12 +85,13 @@ class ArmTrainer:
             seed_runs=tuple(seed.run.id for seed in seeds),
             teacher_runs=teachers,
             control=arm.control,
+            cohort=str(self.material.window),
             metrics=mean_and_spread([seed.predictions.metrics for seed in seeds])
             | {f"{name}_ensemble": value for name, value in ensemble.metrics.items()},
         )
         if not all(seed.run.reused for seed in seeds) or not run.reused:
             run.log(metrics=record.metrics, tags={"lupiet.seed_runs": record.seed_runs})
-        return TrainedArm(arm, run, tuple(seeds), ensemble, record, tuple(uris))
+        return TrainedArm(arm, self.material, run, tuple(seeds), ensemble, record, tuple(uris))
 
     def _train_seed(self, parent: Run, arm: Arm, job: Job, tags: dict[str, Any]) -> Seed:
         result, key, name = Result(job), cache.key(arm.name, job.key), f"{arm.name} seed {job.seed}"

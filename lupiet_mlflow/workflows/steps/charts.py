@@ -15,7 +15,8 @@ from lupiet_mlflow.workflows.steps.preparing import prepare_source
 
 
 def prepare_charts(name: str, source: Source, run: Run) -> tuple[Tokens, Profile]:
-    return prepare_source(run, name, source, [WholeTimeline()])
+    words, (profile,) = prepare_source(run, name, source, [WholeTimeline()])
+    return words, profile
 
 
 def in_unit(words: Tokens, unit: Unit | None, dictionary: Path | None) -> tuple[Unit, Tokens, Dictionary | None]:

@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import BeforeValidator, PlainSerializer, ValidationInfo
 
 from lupiet_mlflow.data.delimited import open_text
+from lupiet_mlflow.data.patients import plain_id
 from lupiet_mlflow.data.preparation import prepare_data
 from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.data.windows import WholeTimeline
@@ -58,7 +59,8 @@ def excluded(data: PreparedData, entries: tuple[Path | str, ...]) -> np.ndarray:
 
 
 def _with_ids(data: PreparedData, ids: set[str]) -> np.ndarray:
-    listed = pl.col("group").is_in(ids) | pl.col("case_id").is_in(ids)
+    plain = plain_id(pl.lit(pl.Series(list(ids), dtype=pl.String))).implode()
+    listed = plain_id(pl.col("group")).is_in(plain) | plain_id(pl.col("case_id")).is_in(plain)
     return data.cases.select(listed.any().over("person")).to_series().to_numpy()
 
 

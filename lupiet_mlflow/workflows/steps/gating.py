@@ -67,7 +67,7 @@ def pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: F
 
 
 def _evidence(run: Run, models: list[FetchedModel], data: PreparedData) -> list[Evidence]:
-    test = (data.cases["part"] == "test").to_numpy()
+    test = (data.cases["part"] == "test").to_numpy() & data.cohort(models[0].predictor.spec.window)
     known = np.any([known_people(model.predictor.folder, data) for model in models], axis=0)
     if any(m.version and m.version.tags.get("lupiet.data_digest") != data.manifest.digest for m in models):
         warn_of_short_cases(data, test)

@@ -38,6 +38,8 @@ from lupiet_mlflow.workflows.steps.encoders import open_encoder
 @dataclass(frozen=True, kw_only=True)
 class Material:
     data: PreparedData
+    window: Window
+    """The early window whose cohort this is."""
     partition: Partition
     task: Task
     classes: tuple[str, ...]
@@ -56,11 +58,14 @@ class Material:
         run: Run,
         settings: StudyConfig,
         tokens: Tokens,
+        window: Window,
         partition: Partition,
         windows: Sequence[Window],
         executor: Executor,
     ) -> Self:
-        data, training = tokens.data, partition.rows["train"]
+        """Of the early `window`'s cohort. `windows` are all that any model will read."""
+        data, partition = tokens.data, partition.within(tokens.data.cohort(window))
+        training = partition.rows["train"]
         labels, classes, outputs = number_labels(data.cases["label"], training, settings.data.positive)
         bag = inputs.words(tokens, inputs.vocabulary_of(tokens, partition, settings.vocabulary), windows)
         model, reading, encoder = _model_input(run, settings, tokens, partition, windows, bag, executor)
@@ -75,9 +80,10 @@ class Material:
             metric=settings.metric or ("auroc" if outputs == 2 else "macro_f1"),
             min_people=settings.vocabulary.min_people,
         )
-        size = int(bag.inputs.windows[str(settings.window[0])].lengths[training].sum())
+        size = int(bag.inputs.windows[str(window)].lengths[training].sum())
         return cls(
             data=data,
+            window=window,
             partition=partition,
             task=task,
             classes=classes,

@@ -14,7 +14,7 @@ from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.workflows.configs.study import StudyConfig
 from lupiet_mlflow.workflows.steps.command import log_config
 from lupiet_mlflow.workflows.steps.material import Material
-from lupiet_mlflow.workflows.steps.protocol import Protocol
+from lupiet_mlflow.workflows.steps.protocol import Protocol, check_teachers_see_more
 
 
 def narrowed(settings: StudyConfig, method: str, teacher_window: str | None) -> StudyConfig:
@@ -34,11 +34,12 @@ def one_arm(settings: StudyConfig, run: Run, tokens: Tokens, method: str, execut
     """A method's arm on the first early window, with the longest privileged one."""
     alone = method in ("linear", "baseline", "self_distillation")
     windows = settings.window[:1] if alone else settings.windows
-    material = Material.build(run, settings, tokens, own_partition(tokens.data), windows, executor)
+    material = Material.build(run, settings, tokens, settings.window[0], own_partition(tokens.data), windows, executor)
     log_config(run, material.settings)
     install_views(run, material.task.metric, "arms", "curves", "search")
-    plan = Protocol(material, settings.seeds).plan()
+    plan = Protocol({material.window: material}, settings.seeds).plans()[0]
     longest = settings.privileged[-1]
     arms = [plan.teacher(longest)] if method == "teacher" else METHODS[method](plan)
     arm = next((a for a in arms if a.teacher_windows == (longest,)), arms[0])
+    check_teachers_see_more([arm], material.window, material)
     return replace(arm, control=None), material

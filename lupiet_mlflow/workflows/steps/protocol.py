@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from lupiet_mlflow.data.windows import Window
-from lupiet_mlflow.errors import ConfigError
+from lupiet_mlflow.errors import ConfigError, DataError
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Arm, Plan
 from lupiet_mlflow.reporting.record import SearchRecord
@@ -25,75 +25,91 @@ from lupiet_mlflow.workflows.steps.schedule import Schedule
 
 @dataclass
 class Protocol:
-    material: Material
+    materials: dict[Window, Material]
+    """Each early window's. Windows that have the same cases have the same one, and so share teachers."""
     seeds: int
     searched: list[SearchRecord] = field(default_factory=list)
 
     @property
     def settings(self) -> StudyConfig:
-        return self.material.settings
+        return next(iter(self.materials.values())).settings
 
-    def check_model_is_used(self) -> None:
-        settings = self.settings
+    def check(self) -> None:
+        """Refuses a study in which a setting, or the later text, would do nothing."""
+        settings, plans = self.settings, self.plans()
         given = {"vocabulary.vectors": settings.vocabulary.vectors, "search.model_trials": settings.search.model_trials}
         unused = [key for key, value in (given | {"start_from": settings.start_from}).items() if value]
-        if unused and all(job.model != settings.model for arm in self.arms(self.plan()) for job in arm.job.lineage):
+        if unused and all(job.model != settings.model for arm in self.arms(plans[0]) for job in arm.job.lineage):
             raise ConfigError(
                 f"{unused[0]} would not be used, since no arm trains the config's model. "
                 "Add `model` to lupiet_plus.students, add another method, or remove the key."
             )
+        for plan in plans:
+            check_teachers_see_more(self.arms(plan), plan.window, self.materials[plan.window])
 
     def run(self, run: Run, executor: Executor, schedule: Schedule) -> list[TrainedArm]:
-        settings, plan = self.settings, self.plan()
-        trainer = ArmTrainer(settings.name, self.material, self.seeds, executor, schedule)
+        trained: dict[str, TrainedArm] = {}
+        trainers = [
+            ArmTrainer(self.settings.name, material, self.seeds, executor, schedule, trained)
+            for material in self.materials.values()
+        ]
+        plans = self.plans()
+        if self._search(baseline := plans[0].baseline(), "model"):
+            best = self._tuned(run, baseline, "model", trainers[0]).job
+            plans = [replace(plan, model=best.model, training=best.training) for plan in plans]
 
-        if self._search(baseline := plan.baseline(), "model"):
-            best = self._tuned(run, baseline, "model", trainer).job
-            plan = replace(plan, model=best.model, training=best.training)
-
-        arms = self.arms(plan)
-        untuned = [arm for arm in with_teachers(arms) if not self._search(arm, "distillation")]
+        untuned = [arm for arm in with_teachers(self.arms(*plans)) if not self._search(arm, "distillation")]
         executor.submit(job for arm in untuned for job in arm.jobs(self.seeds))
-        tuned = []
-        for arm in arms:
-            for teacher in arm.teachers:
-                trainer.train(run, teacher)
-            tuned.append(self._tuned(run, arm, "distillation", trainer))
-            trainer.train(run, tuned[-1])
+        for plan, trainer in zip(plans, trainers, strict=True):
+            self._train_window(run, plan, trainer)
+        return sorted(trained.values(), key=lambda t: (-t.arm.job.fraction, not t.arm.early))
 
-        shares = [arm.on_share(fraction) for fraction in settings.train_fractions[1:] for arm in tuned]
-        executor.submit(job for arm in shares for job in arm.jobs(self.seeds))
-        for arm in shares:
-            trainer.train(run, arm)
-        return sorted(trainer.trained.values(), key=lambda t: (-t.arm.job.fraction, not t.arm.early))
+    def plans(self) -> list[Plan]:
+        """One for each early window."""
+        return [
+            Plan(
+                task=material.task,
+                model=material.settings.model,
+                training=material.settings.training,
+                distillation=material.settings.distillation,
+                plus=material.settings.lupiet_plus,
+                window=window,
+                privileged=material.settings.privileged,
+                suffix=self._suffix(window),
+                teacher_suffix=self._suffix(material.window),
+            )
+            for window, material in self.materials.items()
+        ]
 
-    def plan(self) -> Plan:
-        return Plan(
-            task=self.material.task,
-            model=self.settings.model,
-            training=self.settings.training,
-            distillation=self.settings.distillation,
-            plus=self.settings.lupiet_plus,
-            window=self.settings.window[0],
-            privileged=self.settings.privileged,
-        )
-
-    def arms(self, plan: Plan) -> list[Arm]:
-        """Every method's arms on every early window."""
-        plans = [replace(plan, window=window, suffix=self._suffix(window)) for window in self.settings.window]
+    def arms(self, *plans: Plan) -> list[Arm]:
+        """Every method's arms."""
         return [arm for plan in plans for method in self.settings.methods for arm in METHODS[method](plan)]
 
     def seed_jobs(self) -> Iterator[Job]:
         """One for each seed that `run` will follow, with the settings before any search."""
         for fraction in self.settings.train_fractions:
-            for arm in with_teachers(self.arms(self.plan())):
+            for arm in with_teachers(self.arms(*self.plans())):
                 yield from arm.on_share(fraction).jobs(self.seeds)
 
     def trial_jobs(self) -> Iterator[Job]:
         """Likewise, for each trial."""
-        distilling = (self._search(arm, "distillation") for arm in self.arms(self.plan()))
-        for search in filter(None, (self._search(self.plan().baseline(), "model"), *distilling)):
+        plans = self.plans()
+        distilling = (self._search(arm, "distillation") for arm in self.arms(*plans))
+        for search in filter(None, (self._search(plans[0].baseline(), "model"), *distilling)):
             yield from [search.job] * search.count
+
+    def _train_window(self, run: Run, plan: Plan, trainer: ArmTrainer) -> None:
+        tuned = []
+        for arm in self.arms(plan):
+            for teacher in arm.teachers:
+                trainer.train(run, teacher)
+            tuned.append(self._tuned(run, arm, "distillation", trainer))
+            trainer.train(run, tuned[-1])
+
+        shares = [arm.on_share(fraction) for fraction in self.settings.train_fractions[1:] for arm in tuned]
+        trainer.executor.submit(job for arm in shares for job in arm.jobs(self.seeds))
+        for arm in shares:
+            trainer.train(run, arm)
 
     def _suffix(self, window: Window) -> str:
         return "" if window == self.settings.window[0] else f"-at-{window.slug}"
@@ -108,11 +124,24 @@ class Protocol:
         if not (search := self._search(arm, target)):
             return arm
         name = "architecture" if target == "model" else arm.name
-        tags = arm_tags(arm) | {"lupiet.fold": self.material.partition.fold}
+        tags = arm_tags(arm) | {"lupiet.fold": trainer.material.partition.fold}
         self.searched.append(searches.run_search(run, search, name, tags, trainer.executor))
         trainer.schedule.search_done(arm.job, search.count)
         trainer.schedule.say(searches.describe(self.searched[-1]))
         return replace(arm, job=search.best.job)
+
+
+def check_teachers_see_more(arms: list[Arm], early: Window, material: Material) -> None:
+    """If no case has later text, the documents' times are most likely not their own."""
+    data, longest = material.data, material.settings.privileged[-1]
+    has_more = (data.counts(longest) > data.counts(early))[data.cohort(early)]
+    if any(arm.teacher_windows or not arm.early for arm in arms) and not has_more.any():
+        raise DataError(
+            f"{data.manifest.cases_source}: in no case does {longest} hold more documents than {early}, so teachers "
+            "would see nothing more than the student. Check that data.columns.time names when each document was "
+            "written, and data.time_unit. If they are right, shorten the window, lengthen privileged, or train "
+            "without teachers: methods: [linear, baseline]."
+        )
 
 
 def with_teachers(arms: list[Arm]) -> list[Arm]:

@@ -14,7 +14,9 @@ from lupiet_mlflow.workflows.steps.material import Material
 from lupiet_mlflow.workflows.steps.reports import log_report
 
 
-def log_results(run: Run, material: Material, profile: Profile, arms: Sequence[TrainedArm], **findings: Any) -> str:
+def log_results(
+    run: Run, material: Material, profiles: Sequence[Profile], arms: Sequence[TrainedArm], **findings: Any
+) -> str:
     """Returns the verdict. `findings` are further fields of the record."""
     manifest = material.data.manifest
     record = StudyRecord(
@@ -24,7 +26,8 @@ def log_results(run: Run, material: Material, profile: Profile, arms: Sequence[T
         synthetic=manifest.synthetic,
         retrospective=manifest.retrospective,
         data_digest=manifest.digest,
-        profile=profile,
+        profile=profiles[0],
+        further_profiles=tuple(profiles[1:]),
         arms=tuple(trained.record for trained in arms),
         **findings,
     )

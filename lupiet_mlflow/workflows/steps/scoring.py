@@ -23,6 +23,11 @@ from lupiet_mlflow.inference.phenotyper import Phenotyper
 from lupiet_mlflow.inference.predictor import Predictor
 from lupiet_mlflow.tracking.fetching import FetchedModel
 
+_GUARDS = {
+    "available_time": ("reads a document only from its", "documents can be read at once"),
+    "start": ("counts its window from a case's", "cases start at their first document"),
+}
+
 
 def evidence_on(model: Predictor, data: PreparedData, wanted: np.ndarray) -> Evidence:
     """`wanted` has a flag for each case. One with nothing in the model's window is not scored."""
@@ -74,13 +79,14 @@ def refuse_unguarded(model: FetchedModel, source: Source, data: PreparedData, *,
             f"{model.uri} filters documents by {filters}, and this config does not. Give data the same filters"
             + ("." if exactly else ", or `exclude: {}` if it has no such documents.")
         )
-    waived = not isinstance(source, TableSource) or "available_time" in source.columns.model_fields_set
-    if "available_time" in ours.columns.keys() - theirs.columns.keys() and (exactly or not waived):
-        raise ConfigError(
-            f"{model.uri} reads a document only from its '{ours.columns['available_time']}', and this config names "
-            "no such column. Name it under data.columns.available_time"
-            + ("." if exactly else ", or set that to null if documents can be read at once.")
-        )
+    given = {*theirs.columns, *(["start"] if theirs.lead or theirs.elapsed else [])}
+    for role, (use, without) in _GUARDS.items():
+        waived = not isinstance(source, TableSource) or role in source.columns.model_fields_set
+        if role in ours.columns.keys() - given and (exactly or not waived):
+            raise ConfigError(
+                f"{model.uri} {use} '{ours.columns[role]}', and this config names no such column. "
+                f"Name it under data.columns.{role}" + ("." if exactly else f", or set that to null if {without}.")
+            )
 
 
 def warn_of_short_cases(data: PreparedData, wanted: np.ndarray) -> None:

@@ -24,7 +24,7 @@ def stay(number=0, **changes):
 
 def note(number=0, **changes):
     return {
-        "HADM_ID": 100 + number, "CHARTDATE": IN.replace(hour=0), "CHARTTIME": hours(1), "STORETIME": None,
+        "HADM_ID": 100 + number, "CHARTDATE": IN.replace(hour=0), "CHARTTIME": hours(1), "STORETIME": IN,
         "CATEGORY": "Physician ", "ISERROR": None, "TEXT": "seen",
     } | changes  # fmt: skip
 
@@ -96,6 +96,7 @@ NOTES = [
     {"TEXT": "kept"},
     {"TEXT": "stored late", "STORETIME": hours(24)},
     {"TEXT": "dated tomorrow", "CHARTTIME": None, "CHARTDATE": datetime(2150, 6, 2), "CATEGORY": "ECG"},
+    {"TEXT": "an x-ray's report", "STORETIME": None, "CATEGORY": "Radiology"},
     {"TEXT": "an error", "ISERROR": 1},
     {"TEXT": "a summary", "CATEGORY": "Discharge summary"},
 ]
@@ -106,10 +107,27 @@ def test_which_notes_the_early_window_holds(tmp_path):
     assert case(tmp_path, notes=NOTES, categories=["physician", "discharge summary"])["documents"] == 3
 
     paper = case(tmp_path, notes=NOTES, protocol="paper")
-    assert sorted(paper["early"]) == ["dated tomorrow", "kept", "stored late"]
+    assert sorted(paper["early"]) == ["an x-ray's report", "dated tomorrow", "kept", "stored late"]
     assert paper["data"].manifest.retrospective
     assert "13 cases" in paper["data"].manifest.remarks[0]
     assert "33,528" in paper["data"].manifest.remarks[0]
+
+
+def test_a_report_that_was_never_stored_is_read_only_by_a_teacher_of_all_or_after_a_stated_delay(tmp_path):
+    data = case(tmp_path, notes=NOTES)["data"]
+    holds = [("an x-ray's report" in texts_by_case(data, w)["100"]) for w in ("24h", "7d", "99 docs", "all")]
+    assert holds == [False, False, False, True]
+    assert "1 documents have no 'STORETIME'" in data.manifest.remarks[0]
+
+    early = [case(tmp_path, notes=NOTES, assumed_delay=delay)["early"] for delay in ("22h", "23h")]
+    assert early == [["kept", "an x-ray's report"], ["kept"]]
+
+
+def test_a_misspelt_category_and_a_split_by_shifted_dates_are_refused(tmp_path):
+    with pytest.raises(DataError, match=r"no row has 'Nursng'.*data\.categories"):
+        case(tmp_path, categories=["Physician", "Nursng"])
+    with pytest.raises(ValueError, match="shifted by a different amount"):
+        case(tmp_path, splits={"by": "time"})
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,8 @@ def test_meds_shows_the_early_model_events_up_to_and_including_the_prediction_ti
     first, second = sorted(data.cases.filter(group="2", split="validation")["case_id"])
     assert texts_by_case(data, "24h")[first] == ["old", "at"]
     assert texts_by_case(data, "24h")[second] == texts_by_case(data, "3d")[first] == ["old", "at", "after"]
+    with pytest.raises(DataError, match="no row has 'NOTES' in column 'code'"):
+        prepared("24h", source="meds", path=tmp_path, labels=tmp_path / "labels.parquet", exclude={"Code": "NOTES"})
 
 
 @pytest.fixture

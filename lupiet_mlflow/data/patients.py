@@ -1,0 +1,111 @@
+"""Which cases belong to one patient. A patient on two sides of a split makes a model look better than it is."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from lupiet_mlflow.data.column_names import is_patient_id
+from lupiet_mlflow.data.columns import yaml_text
+from lupiet_mlflow.data.rows import Rows
+from lupiet_mlflow.data.time_spellings import split_times
+from lupiet_mlflow.errors import DataError
+
+FEWEST_IDS = 20
+"""A column with fewer values is a ward or a service, unless its name says otherwise."""
+UNIQUE_BYTES = 200
+"""Text of this length is not written twice by chance, and cannot be found again by trying candidates."""
+MOST_COPIES = 10
+"""A document that more patients have is a template."""
+
+
+def plain_id(ids: pl.Expr) -> pl.Expr:
+    """An id without what exports change: leading zeros, a float's `.0`, and letter case."""
+    return ids.str.to_lowercase().str.replace_all(r"^0+|\.0+$", "")
+
+
+def one_spelling(groups: pl.Expr) -> pl.Expr:
+    """Gives `0000123` and `123` the same spelling, and leaves an id that has only one as it is."""
+    return groups.max().over(plain_id(groups))
+
+
+def with_copies_linked(cases: pl.DataFrame, documents: pl.DataFrame) -> pl.DataFrame:
+    """Makes one `patient` of two, if most of a case of the one is also in the other's documents."""
+    texts = documents.select("case_id", "fingerprint", "size").unique(["case_id", "fingerprint"])
+    texts = texts.with_columns(case_size=pl.col("size").sum().over("case_id"))
+    texts = texts.filter(pl.col("fingerprint").is_duplicated()).join(cases.select("case_id", "patient"), on="case_id")
+    texts = texts.filter(pl.col("patient").n_unique().over("fingerprint").is_between(2, MOST_COPIES))
+    links = (
+        texts.join(texts.select("fingerprint", other="patient").unique(), on="fingerprint")
+        .filter(pl.col("patient") != pl.col("other"))
+        .group_by("case_id", "patient", "other", "case_size")
+        .agg(pl.sum("size"))
+        .filter(pl.col("size") >= UNIQUE_BYTES, pl.col("size") > pl.col("case_size") / 2)
+    )
+    if links.is_empty():
+        return cases
+    from scipy.sparse.csgraph import connected_components
+
+    patients, ends = np.unique(np.r_[links["patient"].to_numpy(), links["other"].to_numpy()], return_inverse=True)
+    graph = sparse.coo_array((np.ones(len(links)), ends.reshape(2, -1)), shape=(len(patients), len(patients)))
+    linked = pl.DataFrame({"patient": patients.tolist(), "component": connected_components(graph, directed=False)[1]})
+    first = linked.select(pl.col("patient").min().over("component")).to_series()
+    return cases.with_columns(pl.col("patient").replace(linked["patient"], first))
+
+
+@dataclass
+class UnmappedColumns:
+    """A table's columns that have no role, in data with no `group`. Any of them might say whose case is whose."""
+
+    case_id: str
+    columns: list[str]
+    _pairs: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
+
+    def add(self, rows: Rows) -> None:
+        for column in self.columns:
+            pairs = pl.DataFrame({"case": rows.text(self.case_id).hash(), "value": rows.values(column)})
+            pairs = pairs.drop_nulls().unique()
+            value = pl.col("value")
+            is_fraction = value.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$")
+            short = pairs["value"].str.slice(0, 40)
+            is_time = split_times(short)["date"].str.contains(r"^\w{1,4}-\w{1,9}-\d{1,4}$").fill_null(False)
+            could_be_id = ~is_fraction & ~pl.lit(is_time)
+            self._pairs.setdefault(column, []).append(pairs.select("case", plain_id(value).hash(), id=could_be_id))
+
+    def repeating(self) -> list[str]:
+        """Those of text or whole numbers that repeat across cases, and have many values or a patient id's name.
+
+        The likeliest comes first.
+        """
+        values = {}
+        for column, parts in self._pairs.items():
+            pairs = pl.concat(parts).unique()
+            count = pairs["value"].n_unique()
+            is_id = is_patient_id(column) or (count >= FEWEST_IDS and _of_ids(pairs["id"]))
+            if is_id and pairs["value"].is_duplicated().any():
+                values[column] = count
+        return sorted(values, key=lambda column: (is_patient_id(column), values[column]), reverse=True)
+
+    def refuse_repeating(self, source: str) -> None:
+        if found := self.repeating():
+            others = f" (and so do {', '.join(map(repr, found[1:]))})" if found[1:] else ""
+            raise DataError(
+                f"{source}: column '{found[0]}' repeats across cases as a patient's id would{others}, so a patient "
+                f"could land in two splits. If it names the patient, add {{group: {yaml_text(found[0])}}} to "
+                f"data.columns. If every case is a different patient's, add {{group: {yaml_text(self.case_id)}}}."
+            )
+
+
+def _of_ids(could_be_id: pl.Series) -> bool:
+    """A column of measurements has some fractions. A stray one among ids does not make it such a column."""
+    return could_be_id.sum() > 0.99 * len(could_be_id)
+
+
+def refuse_as_label(found: dict[str, str], source: str) -> None:
+    for role, column in found.items():
+        if role.startswith("label") and (column == found.get("group") or is_patient_id(column)):
+            raise DataError(
+                f"{source}: column '{column}' names patients, and cannot be a label, since classes are logged. "
+                "Name the outcome's column."
+            )
