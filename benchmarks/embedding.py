@@ -10,6 +10,7 @@ from benchmarks.harness import corpus, has_corpora, scratch, seconds, show
 from lupiet_mlflow.data.preparation import prepare_data
 from lupiet_mlflow.data.sources.tables import Tables
 from lupiet_mlflow.data.windows import parse_window
+from lupiet_mlflow.devices import best_device
 from lupiet_mlflow.text.embeddings import embed_documents
 from lupiet_mlflow.text.hub import model_folder
 from lupiet_mlflow.text.transformer import Transformer
@@ -20,7 +21,7 @@ ENCODER, CASES = "sentence-transformers/all-MiniLM-L6-v2", 150
 @torch.inference_mode()
 def padded_loop(data, windows):
     tokenizer, model = (kind.from_pretrained(model_folder(ENCODER)) for kind in (AutoTokenizer, AutoModel))
-    model.to(torch.accelerator.current_accelerator(True) or "cpu")
+    model.to(best_device())
     texts = pl.concat(data.texts())
     for window in windows:
         inside = texts.filter(data.documents.select(window.holds()).to_series()).to_list()

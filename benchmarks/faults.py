@@ -12,6 +12,7 @@ import mlflow
 from mlflow import MlflowClient
 
 from benchmarks.harness import scratch, show
+from lupiet_mlflow.tracking.store import experiment_ids, open_store
 
 SETTINGS = "data.cases=300 seeds=2 training.epochs=8 methods=[linear,lupiet,transfer] search.grace_epochs=2"
 # A checkpoint after every epoch makes short trainings resume as long ones do.
@@ -53,6 +54,12 @@ def stored():
     }
 
 
+def has_finished():
+    client = open_store()
+    query = "tags.`lupiet.kind` = 'study' and attributes.status = 'FINISHED'"
+    return bool(client.search_runs(experiment_ids(client), query))
+
+
 def finish(process):
     errors = process.communicate()[1]
     assert process.returncode == 0, errors
@@ -80,6 +87,8 @@ def interrupted(rng, most_kills, seconds, workers=1):
                 # Ctrl-C reaches the whole group. A kill of the command alone must not orphan its workers.
                 (os.killpg if sent == signal.SIGINT else os.kill)(process.pid, sent)
                 process.communicate(timeout=60)
+                if has_finished():  # The kill came as it was exiting.
+                    return stored(), kills + 1
             else:
                 return finish(process), kills
         return finish(start(workers)), most_kills

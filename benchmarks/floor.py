@@ -6,6 +6,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.harness import seconds
+from lupiet_mlflow.devices import best_device
 from lupiet_mlflow.models.layers import convolve_tiles
 
 
@@ -18,7 +19,7 @@ def operations(work):
 @cache
 def best_rate(precision):
     """Operations a second in a wide convolution, the fastest product that PyTorch has."""
-    like = {"dtype": getattr(torch, precision), "device": torch.accelerator.current_accelerator(True) or "cpu"}
+    like = {"dtype": getattr(torch, precision), "device": best_device()}
     rows, weight = torch.randn(2**14, 256, **like), torch.randn(256, 256, 7, **like)
 
     def work():

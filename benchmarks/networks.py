@@ -8,6 +8,7 @@ import torch
 from benchmarks.floor import floor
 from benchmarks.harness import apart, lengths, seconds, show, zipf
 from benchmarks.plain import PlainCNN, PlainMultiResCNN, plain_epoch
+from lupiet_mlflow.devices import best_device
 from lupiet_mlflow.models.cnn import CNN
 from lupiet_mlflow.models.multirescnn import MultiResCNN
 from lupiet_mlflow.text.sequences import Sequences
@@ -39,7 +40,7 @@ def epoch(shape, ours, precision):
         loop.epoch(2, lambda _: None)
         work = partial(loop.epoch, 1, lambda _: None)
         return {"rate": tokens / seconds(work), "most": tokens / floor(work, precision)}
-    network = plain(settings, WORDS, outputs).to(torch.accelerator.current_accelerator(True) or "cpu")
+    network = plain(settings, WORDS, outputs).to(best_device())
     optimizer = torch.optim.Adam(network.parameters())
     plain_epoch(network, optimizer, sequences.select(rng.permutation(count)), labels, training)
     return {"rate": tokens / seconds(lambda: plain_epoch(network, optimizer, sequences, labels, training))}

@@ -15,6 +15,7 @@ from benchmarks.networks import SHAPES, WORDS
 from benchmarks.plain import copy_weights, padded
 from lupiet_mlflow.data.layout import Layout
 from lupiet_mlflow.data.tables import open_table
+from lupiet_mlflow.devices import best_device
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.inference.classifier import ClassifierSpec
 from lupiet_mlflow.inference.loading import load_predictor
@@ -58,7 +59,7 @@ def main():
                 calibrations=(Calibration(),),
                 threshold=0.5,
             ).save(folder)
-            reference.to(torch.accelerator.current_accelerator(True) or "cpu")
+            reference.to(best_device())
             slow = seconds(partial(plainly, reference, folder / "notes.csv", vocabulary, batch))
             fast, least = seconds(partial(ours, folder)), floor(partial(ours, folder))
             ratios = f"{slow / fast:.1f}×", f"{slow / least:.1f}×"

@@ -1,6 +1,6 @@
 """Results on disk, each under a key made of all that determines it.
 
-The cache holds patients' text, so only its owner can read it.
+The cache holds patients' text, so only its owner can read it. Whatever is read from it is first checked.
 """
 
 import hashlib
@@ -15,6 +15,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 from pydantic_core import to_jsonable_python
+
+from lupiet_mlflow.checksums import checksums_of, file_digest, matches
 
 FORMAT = 1
 PACKAGE = Path(__file__).parent
@@ -39,17 +41,11 @@ def key(*parts: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def file_key(path: Path) -> str:
-    """A digest of every byte: sizes and modification times can stay the same through an edit."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 @cache
 def code_key(*packages: str) -> str:
     """A digest of the source of the named subpackages, or of all of it."""
     folders = [PACKAGE / name for name in packages] or [PACKAGE]
-    return key([file_key(path) for source in folders for path in sorted(source.rglob("*.py"))])
+    return key([file_digest(path) for source in folders for path in sorted(source.rglob("*.py"))])
 
 
 def lock(path: Path) -> FileLock:
@@ -58,21 +54,56 @@ def lock(path: Path) -> FileLock:
 
 
 def entry(kind: str, name: str, build: Callable[[Path], object]) -> Path:
-    """An entry's folder, which `build` fills if there is none. It appears whole or not at all."""
+    """An entry's folder, which `build` fills if there is none or it is damaged. It appears whole or not at all."""
     path = folder(kind) / name
     with lock(path):
-        if not path.exists():
+        if not is_intact(path):
             draft = path.with_suffix(".partial")
-            shutil.rmtree(draft, ignore_errors=True)
+            for stale in (draft, path):
+                shutil.rmtree(stale, ignore_errors=True)
             draft.mkdir(mode=0o700)
             try:
                 build(draft)
                 for made in draft.rglob("*"):
                     made.chmod(0o700 if made.is_dir() else 0o600)
+                _record_checksums(draft, path)
                 draft.rename(path)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
     return path
+
+
+@contextmanager
+def storing(path: Path) -> Iterator[Path]:
+    """Like `replacing`, for a file of the cache that is read only if it `is_intact`."""
+    with replacing(path) as draft:
+        yield draft
+        _record_checksums(draft, path)
+
+
+def is_intact(path: Path) -> bool:
+    """Whether an entry or a stored file is there, and is as it was written."""
+    return matches(path, _checksums_file(path))
+
+
+def discard(path: Path) -> None:
+    """Removes a stored file."""
+    for file in (path, _checksums_file(path)):
+        file.unlink(missing_ok=True)
+
+
+def secret() -> bytes:
+    """Random bytes that never leave this cache."""
+    return (entry("keys", "secret", lambda folder: (folder / "key").write_bytes(os.urandom(32))) / "key").read_bytes()
+
+
+def _record_checksums(draft: Path, path: Path) -> None:
+    with replacing(_checksums_file(path)) as file:
+        file.write_text(checksums_of(draft), encoding="utf-8")
+
+
+def _checksums_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.sha256")
 
 
 @contextmanager

@@ -52,7 +52,10 @@ def code_targets(codes: pl.Series, counted: np.ndarray, settings: CodeSettings) 
 
 def has_codes(codes: pl.Series, names: Sequence[str], *, collapsed: bool) -> np.ndarray:
     """[cases, names], from each case's list of codes."""
-    kept = _pairs(codes, collapsed=collapsed).filter(pl.col("code").is_in(names))
+    pairs = _pairs(codes, collapsed=collapsed)
+    if not collapsed:
+        _refuse_cut_codes(names, pairs["code"].unique())
+    kept = pairs.filter(pl.col("code").is_in(names))
     truth = np.zeros((len(codes), len(names)), bool)
     truth[kept["row"].to_numpy(), kept["code"].cast(pl.Enum(names)).to_physical().to_numpy()] = True
     return truth
@@ -61,6 +64,18 @@ def has_codes(codes: pl.Series, names: Sequence[str], *, collapsed: bool) -> np.
 def _pairs(codes: pl.Series, *, collapsed: bool) -> pl.DataFrame:
     pairs = codes.to_frame("code").with_row_index("row").explode("code").drop_nulls()
     return pairs.with_columns(category(pl.col("code"))).unique() if collapsed else pairs
+
+
+def _refuse_cut_codes(wanted: Sequence[str], present: pl.Series) -> None:
+    """A spreadsheet turns 304.00 into 304. That keeps a code's category, so it matters only to whole codes."""
+    if present.str.contains(r"^icd9(cm:\d{3,4}|proc:\d{2,3})0$").any():
+        return
+    for code in (code for code in wanted if code not in present):
+        if re.fullmatch(r"icd9\w+:\d+0", code) and present.is_in({code[:-1], code.removesuffix("00")} - {code}).any():
+            raise DataError(
+                f"The data lacks {code}, and has it without its last zeros, which a spreadsheet or a column of "
+                "numbers drops. Export the codes again as text."
+            )
 
 
 def _spell_entry(entry: str) -> str:
@@ -80,8 +95,11 @@ def _matching(present: pl.Series, entries: tuple[str, ...]) -> list[str]:
     found: list[str] = []
     for entry in entries:
         if entry in AHRQ:
-            found += present.filter(present.is_in([f"icd9cm:{code}" for code in AHRQ[entry].split()])).to_list()
+            listed = [f"icd9cm:{code}" for code in AHRQ[entry].split()]
+            _refuse_cut_codes(listed, present)
+            found += present.filter(present.is_in(listed)).to_list()
             continue
+        _refuse_cut_codes([entry] if ":" in entry else [f"{system}:{entry}" for system in SYSTEMS], present)
         matches = present.filter(present.str.contains(f"^{entry}" if ":" in entry else f":{entry}"))
         if len(systems := sorted({code.partition(":")[0] for code in matches})) > 1:
             raise DataError(

@@ -14,6 +14,7 @@ from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import Settings
 
 MAX_DOCUMENT_BYTES = 4 * 2**20
+PLACEHOLDER_DATE = "with a placeholder date"
 _DOCUMENT_TIME_ROLES = ("time", "date", "available_time")
 
 
@@ -101,7 +102,7 @@ class LayoutReader:
         times = self._times(rows) if self._present(rows, "time", "date") else {}
         documents = rows.frame.select(ROW, case_id=rows.text(names["case_id"]), text=text, **places, **times)
         if "dated" in times:
-            return self.flow.keep("documents", documents, pl.col("dated"), "with a placeholder date").drop("dated")
+            return self.flow.keep("documents", documents, pl.col("dated"), PLACEHOLDER_DATE).drop("dated")
         return documents
 
     def one_row_per_case(self, described: pl.DataFrame, source: str) -> pl.DataFrame:

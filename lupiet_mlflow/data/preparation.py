@@ -10,7 +10,7 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.data import cohort, labels, patients, prepared, splits, timelines
 from lupiet_mlflow.data.columns import LABEL_PREFIX
 from lupiet_mlflow.data.flow import Flow
-from lupiet_mlflow.data.layout import Layout
+from lupiet_mlflow.data.layout import PLACEHOLDER_DATE, Layout
 from lupiet_mlflow.data.prepared import OF_A_CASE_LEFT_OUT, Manifest, PreparedData
 from lupiet_mlflow.data.rows import ROW, Rows
 from lupiet_mlflow.data.source import Source
@@ -39,6 +39,7 @@ def prepare_data(source: Source, windows: Sequence[Window], *, for_training: boo
                 layout=read.layout,
                 flow=read.flow,
                 cohorts=cohorts,
+                differs_from_format_1=bool(source.teacher_gap or read.flow.removed["documents"].get(PLACEHOLDER_DATE)),
                 retrospective=read.retrospective or windows[0].retrospective,
                 synthetic=source.synthetic,
                 remarks=read.remarks + remarks + _never_available(documents, read.layout),

@@ -41,6 +41,8 @@ class Manifest(Settings):
     retrospective: bool
     synthetic: bool
     remarks: tuple[str, ...] = ()
+    differs_from_format_1: bool = False
+    """Format 1 read other text from the same files, so its models' fingerprints may not match."""
 
 
 @dataclass(frozen=True)

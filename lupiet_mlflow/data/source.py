@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.checksums import file_digest
 from lupiet_mlflow.data.labels import LabelSettings
 from lupiet_mlflow.data.splits import SplitSettings
 from lupiet_mlflow.data.spool import Spool
@@ -21,8 +22,8 @@ class Source(LabelSettings, ABC):
     """How long after its time a document with an empty `available_time` could surely be read, as in `24h` or `0h`.
     Without this, no window but `all` holds such a document."""
     new_patients: bool = False
-    """For `evaluate` and `promote`: states that no model was trained on these patients, where their text is too
-    short to tell."""
+    """States that the models to score or build on were not trained on these patients. Needed only if their text
+    cannot show it."""
 
     @abstractmethod
     def files(self) -> list[Path]:
@@ -48,5 +49,5 @@ class Source(LabelSettings, ABC):
         return cache.key(
             type(self).__name__,
             self.model_dump(mode="json", exclude_unset=True, exclude={"new_patients"}),
-            [(path, cache.file_key(path)) for path in files],
+            [(path, file_digest(path)) for path in files],
         )

@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -11,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow.evaluation.intervals import Resampled
-from lupiet_mlflow.evaluation.metrics import METRICS, code_scores, macro_scores, measure, ranking
+from lupiet_mlflow.evaluation.metrics import METRICS, code_f1, crossed_code_thresholds, macro_scores, measure, ranking
 
 _FILE = "held_out.npz"
 
@@ -86,6 +87,14 @@ class CodeEvidence(Evidence):
     truth: np.ndarray
     probabilities: np.ndarray
     codes: Sequence[str]
+    threshold: float | None = None
+    """Chosen on other cases. Without it, each half of the patients chooses the other half's."""
+
+    @cached_property
+    def called(self) -> np.ndarray:
+        if self.threshold is not None:
+            return self.probabilities >= self.threshold
+        return self.probabilities >= crossed_code_thresholds(self.truth, self.probabilities, self.people)[:, None]
 
     @property
     def subject(self) -> object:
@@ -96,8 +105,9 @@ class CodeEvidence(Evidence):
         return max(map(_rarer, self.truth.T))
 
     def measure(self, metric: str, keep: np.ndarray) -> float:
-        scores = code_scores if metric == "macro_f1" else ranking
-        return scores(self.truth[keep], self.probabilities[keep])[metric]
+        if metric == "macro_f1":
+            return code_f1(self.truth[keep], self.called[keep])
+        return ranking(self.truth[keep], self.probabilities[keep])[metric]
 
     def on_codes(self, codes: Sequence[str]) -> Self:
         columns = [list(self.codes).index(code) for code in codes]

@@ -10,6 +10,7 @@ import numpy as np
 
 Metric = Literal["auroc", "aupr", "accuracy", "macro_f1", "brier"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
+CODE_THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 
 
 def merit(metric: str, value: float) -> float:
@@ -74,13 +75,28 @@ def macro_scores(labels: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     }
 
 
-def code_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
-    """Means over the codes that occur. F1 is at the best of a few thresholds, the same for all."""
-    occurs = truth.any(axis=0)
-    truth, probabilities = truth[:, occurs], probabilities[:, occurs]
-    calls = (probabilities >= threshold for threshold in (0.02, 0.05, 0.1, 0.2, 0.3, 0.5))
-    f1 = max(np.mean(2 * (truth & c).sum(0) / (truth.sum(0) + c.sum(0))) for c in calls)
-    return ranking(truth, probabilities) | {"macro_f1": float(f1)}
+def code_scores(truth: np.ndarray, probabilities: np.ndarray, thresholds: np.ndarray) -> dict[str, float]:
+    """Means over the codes that occur. F1 is at each case's threshold."""
+    return ranking(truth, probabilities) | {"macro_f1": code_f1(truth, probabilities >= thresholds[:, None])}
+
+
+def code_f1(truth: np.ndarray, called: np.ndarray) -> float:
+    if not (occurs := truth.any(axis=0)).any():
+        return np.nan
+    truth, called = truth[:, occurs], called[:, occurs]
+    return float(np.mean(2 * (truth & called).sum(axis=0) / (truth.sum(axis=0) + called.sum(axis=0))))
+
+
+def choose_code_threshold(truth: np.ndarray, probabilities: np.ndarray) -> float:
+    """The best of a few, the same for all codes. At 0.5, F1 stays near zero while codes are rare."""
+    return max(CODE_THRESHOLDS, key=lambda threshold: np.nan_to_num(code_f1(truth, probabilities >= threshold)))
+
+
+def crossed_code_thresholds(truth: np.ndarray, probabilities: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """For each case, the threshold that the other half of the patients chooses."""
+    odd = np.unique(people, return_inverse=True)[1] % 2 == 1
+    by_even, by_odd = (choose_code_threshold(truth[half], probabilities[half]) for half in (~odd, odd))
+    return np.where(odd, by_even, by_odd)
 
 
 def decide(probabilities: np.ndarray, threshold: float) -> np.ndarray:

@@ -56,6 +56,15 @@ class Classifier(Predictor):
         ]
         return answers.with_columns(phrases=pl.Series(phrases, dtype=pl.String))
 
+    def knows(self, texts: pl.Series) -> np.ndarray:
+        if isinstance(self.reader, Vocabulary):
+            return self.reader.knows(texts, self._learnt_words)
+        return self.reader.knows(texts)
+
+    @cached_property
+    def _learnt_words(self) -> np.ndarray:
+        return np.any(np.array([member.learnt_words() for member in self.members]), axis=0)
+
     def probabilities(self, cases: Cases) -> np.ndarray:
         """[cases, classes]."""
         if cases.frame.is_empty():
@@ -82,7 +91,8 @@ class Classifier(Predictor):
             return Vocabulary.load(self.folder)
         if (own / SPEC_FILE).exists():
             return Encoder.load(own)
-        encoder = Transformer(str(own) if own.exists() else model.encoder, model.pooling, model.long_documents)
+        name = str(own) if own.exists() else model.encoder
+        encoder = Transformer(name, model.pooling, model.long_documents, as_in_format_1=self.spec.format == 1)
         if not own.exists() and encoder.key != self.spec.reader_key:
             raise ModelError(
                 f"The encoder '{model.encoder}' has changed since this model was trained on its "

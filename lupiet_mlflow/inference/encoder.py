@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.checksums import file_digest
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.inference.predictor import Cases, Predictor, Spec, read_spec
 from lupiet_mlflow.inference.units import Unit, UnitReader
@@ -46,6 +47,9 @@ class Encoder(Predictor, Embedder):
         names = self.spec.codes if layer == "codes" else [f"feature_{n}" for n in range(features.shape[1])]
         return pl.DataFrame(features.astype(np.float64), list(names), orient="row")
 
+    def knows(self, texts: pl.Series) -> np.ndarray:
+        return self.reader.knows(texts, self.encoder.learnt_words())
+
     def features(self, cases: Cases, layer: Layer) -> np.ndarray:
         return self.layers(cases, [layer])[0]
 
@@ -73,7 +77,7 @@ class Encoder(Predictor, Embedder):
 
     @cached_property
     def key(self) -> str:
-        return cache.key([cache.file_key(path) for path in sorted(self.folder.iterdir())])
+        return cache.key([file_digest(path) for path in sorted(self.folder.iterdir())])
 
     def embed(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         documents = Cases(pl.DataFrame({"documents": [1] * len(texts)}), pl.Series(texts))

@@ -1,4 +1,4 @@
-"""Recognising whom a model was trained on, from text alone. Ids can be guessed, so none is kept."""
+"""Recognising whom a model was trained on. Ids and short texts can be guessed, so no plain digest of one is kept."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,43 +6,66 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from lupiet_mlflow import cache
+from lupiet_mlflow.data.patients import UNIQUE_BYTES, plain_id
 from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.data.spool import fingerprints
 from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.inference.predictor import Predictor
 from lupiet_mlflow.text.tokens import tokenise
-from lupiet_mlflow.text.words import END_OF_DOCUMENT
+from lupiet_mlflow.text.words import END_OF_DOCUMENT, SIGNS
 
-UNIQUE_BYTES = 200
-"""Text of this length cannot be found again by trying candidates."""
 TRAINED_ON = "trained_on.npy"
 
 
-def case_fingerprints(data: PreparedData) -> pl.DataFrame:
+def text_fingerprints(data: PreparedData, owner: str = "person") -> pl.DataFrame:
     """`row` and `fingerprint`, for each long document, and for each case's opening and whole if long enough.
 
-    Text that several people share, such as a template, identifies nobody and is left out.
+    Text that several owners share, such as a template, identifies nobody and is left out.
     """
     documents = data.documents.select("row", "fingerprint", "size")
-    opening = documents.filter((pl.col("size").cum_sum() - pl.col("size")).over("row") < UNIQUE_BYTES)
-    openings = (
-        opening.group_by("row")
-        .agg(pl.col("fingerprint").cast(pl.String).str.join(","), pl.sum("size"))
-        .filter(pl.col("size") >= UNIQUE_BYTES)
-    )
+    openings = _joined(_opening(data)).filter(pl.col("size") >= UNIQUE_BYTES)
     openings = openings.with_columns(fingerprint=fingerprints(openings["fingerprint"].cast(pl.Binary).to_list()))
-    return (
-        pl.concat([documents.filter(pl.col("size") >= UNIQUE_BYTES), openings, _wholes(data)])
-        .join(data.cases.select("row", "person"), on="row")
-        .filter(pl.col("person").n_unique().over("fingerprint") == 1)
-        .select("row", "fingerprint")
-    )
+    found = pl.concat([documents.filter(pl.col("size") >= UNIQUE_BYTES), openings, _wholes(data)])
+    return _unshared(found, data, owner).select("row", "fingerprint")
+
+
+def _secret_fingerprints(data: PreparedData) -> pl.DataFrame:
+    """The same for short text: of a case's id with its opening, and with each document there that is its own.
+
+    They are made with this cache's secret, without which no guess can be tested against them.
+    """
+    opening = _opening(data)
+    own = _unshared(opening, data, "person").select("row", pl.col("fingerprint").cast(pl.String))
+    found = pl.concat([_joined(opening).drop("size"), own]).join(data.cases.select("row", "case_id"), on="row")
+    records = found.select(pl.concat_str(plain_id(pl.col("case_id")), "fingerprint", separator=" ")).to_series()
+    return found.select("row", fingerprint=_with_secret(records))
+
+
+def _with_secret(texts: Iterable[str]) -> pl.Series:
+    secret = cache.secret()
+    return fingerprints(secret + text.encode() for text in texts)
+
+
+def _opening(data: PreparedData) -> pl.DataFrame:
+    documents = data.documents.select("row", "fingerprint", "size")
+    return documents.filter((pl.col("size").cum_sum() - pl.col("size")).over("row") < UNIQUE_BYTES)
+
+
+def _joined(documents: pl.DataFrame) -> pl.DataFrame:
+    return documents.group_by("row").agg(pl.col("fingerprint").cast(pl.String).str.join(","), pl.sum("size"))
+
+
+def _unshared(found: pl.DataFrame, data: PreparedData, owner: str) -> pl.DataFrame:
+    owned = found.join(data.cases.select("row", owner), on="row")
+    return owned.filter(pl.col(owner).n_unique().over("fingerprint") == 1)
 
 
 def _wholes(data: PreparedData) -> pl.DataFrame:
     """The sum of a case's words' digests, which stays the same when its notes are joined into one chart."""
     tokens = tokenise(data)
     digests = fingerprints(word.encode() for word in tokens.lexicon).to_numpy().copy()
-    digests[tokens.lexicon.index(END_OF_DOCUMENT)] = 0
+    digests[np.isin(np.array(tokens.lexicon, object), [END_OF_DOCUMENT, *SIGNS])] = 0  # As in format 1.
     sums = [digests[tokens.read(*span)].sum() for span in zip(*tokens.spans(WholeTimeline()), strict=True)]
     wholes = data.cases.select("row", fingerprint=np.array(sums, np.uint64), size="size")
     return wholes.filter(pl.col("size") >= UNIQUE_BYTES)
@@ -50,22 +73,31 @@ def _wholes(data: PreparedData) -> pl.DataFrame:
 
 def fingerprints_of(data: PreparedData, rows: np.ndarray, built_on: Iterable[Path] = ()) -> np.ndarray:
     """Of these rows, and of whomever the models in the `built_on` folders were trained on."""
-    own = case_fingerprints(data).filter(pl.col("row").is_in(rows.tolist()))["fingerprint"].to_numpy()
-    return np.unique(np.concatenate([own, *(np.load(other / TRAINED_ON) for other in built_on)]))
+    of_text = text_fingerprints(data)
+    of_short_cases = _secret_fingerprints(data).join(of_text, on="row", how="anti")
+    own = pl.concat([of_text, of_short_cases]).filter(pl.col("row").is_in(rows.tolist()))["fingerprint"]
+    # The secret's own fingerprint tells whether a later cache has the same one.
+    return np.unique(np.concatenate([own, _with_secret([""]), *(np.load(other / TRAINED_ON) for other in built_on)]))
 
 
-def unrecognisable(data: PreparedData) -> np.ndarray:
-    """For each case, whether its person has too little text of their own to be known again."""
+def known_people(model: Predictor, data: PreparedData) -> np.ndarray:
+    """For each case, whether the model was trained on any text of the same person."""
+    return people_with(np.load(model.folder / TRAINED_ON), data)
+
+
+def doubtful_people(model: Predictor, data: PreparedData) -> np.ndarray:
+    """For each case, whether the model might have been trained on its person without `known_people` telling."""
     people = data.cases["person"].to_numpy()
-    return ~np.isin(people, people[case_fingerprints(data)["row"].to_numpy()])
-
-
-def known_people(folder: Path, data: PreparedData) -> np.ndarray:
-    """For each case, whether the model in `folder` was trained on any text of the same person."""
-    return people_with(np.load(folder / TRAINED_ON), data)
+    if model.spec.format > 1 and _with_secret([""])[0] in np.load(model.folder / TRAINED_ON):
+        return np.zeros(len(people), bool)
+    if model.spec.format == 1 and data.manifest.differs_from_format_1:
+        return np.ones(len(people), bool)
+    # Format 1 took a case's copy under another id for another patient's, and so their text for a template.
+    long = text_fingerprints(data, "group" if model.spec.format == 1 else "person")["row"]
+    return np.isin(people, np.delete(people, long.to_numpy()))
 
 
 def people_with(wanted: np.ndarray, data: PreparedData) -> np.ndarray:
     """For each case, whether any case of the same person has one of these fingerprints."""
-    own, people = case_fingerprints(data), data.cases["person"].to_numpy()
+    own, people = pl.concat([text_fingerprints(data), _secret_fingerprints(data)]), data.cases["person"].to_numpy()
     return np.isin(people, people[own["row"].to_numpy()[np.isin(own["fingerprint"].to_numpy(), wanted)]])

@@ -45,6 +45,13 @@ class Phenotyper(Predictor):
             columns += [column.alias(prefix + column.name) for column in answers]
         return pl.DataFrame(columns)
 
+    def knows(self, texts: pl.Series) -> np.ndarray:
+        known = np.zeros(len(texts), bool)
+        if self.spec.bag:
+            reader, bag = self._bag
+            known |= reader.knows(texts, bag.learnt_words())
+        return known | self._encoder.knows(texts) if self.spec.layer else known
+
     def probabilities(self, cases: Cases) -> list[np.ndarray]:
         """[cases, classes] for each label."""
         if cases.frame.is_empty():

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from lupiet_mlflow.checksums import matches
 from lupiet_mlflow.data.layout import Layout
 from lupiet_mlflow.data.prepared import PreparedData, batches_of_cases
 from lupiet_mlflow.data.spool import Spool
@@ -23,6 +25,7 @@ from lupiet_mlflow.settings import Settings
 
 FORMAT = 2
 SPEC_FILE = "predictor.json"
+CHECKSUMS_FILE = "checksums.json"
 
 
 class Spec(Settings):
@@ -40,6 +43,8 @@ class Spec(Settings):
 
 def read_spec(folder: Path) -> dict[str, Any]:
     """A saved model's spec, in today's terms. `format` stays as it was saved."""
+    if (checksums := folder / CHECKSUMS_FILE).exists() and not matches(folder, checksums):
+        raise ModelError("The model's files have been damaged since it was saved. Restore them, or train it again.")
     saved = json.loads((folder / SPEC_FILE).read_bytes())
     if saved["format"] > FORMAT:
         raise ModelError(
@@ -62,6 +67,14 @@ class Cases:
     """`documents` counts each one's texts. `concepts` is there if the data has them."""
     texts: pl.Series
 
+    @property
+    def owners(self) -> np.ndarray:
+        """For each text, its case's place."""
+        return np.repeat(np.arange(len(self.frame)), self.frame["documents"].to_numpy())
+
+    def where(self, keep: np.ndarray) -> "Cases":
+        return Cases(self.frame.filter(keep), self.texts.filter(keep[self.owners]))
+
 
 class Predictor(ABC):
     def __init__(self, folder: Path, spec: Any) -> None:
@@ -72,6 +85,21 @@ class Predictor(ABC):
     def answers(self, cases: Cases, **options: Any) -> pl.DataFrame:
         """One row for each case. With no cases, it still has every column."""
 
+    @abstractmethod
+    def knows(self, texts: pl.Series) -> np.ndarray:
+        """Whether each text has a word that the model has learnt."""
+
+    def can_answer(self, cases: Cases) -> np.ndarray:
+        """A case with no known word would get the same ordinary risk, whatever it says."""
+        owners, known = cases.owners, np.zeros(len(cases.frame), bool)
+        # A case's first few words nearly always settle it.
+        firsts = cases.texts.gather(np.flatnonzero(np.diff(owners, prepend=-1)))
+        if len(firsts):
+            known |= self.knows(firsts.str.extract(r"^\s*(\S+\s*){0,12}", 0))
+        if (unsettled := ~known[owners]).any():
+            known[owners[unsettled][self.knows(cases.texts.filter(unsettled))]] = True
+        return known
+
     def predict(
         self, table: Table, as_of: str | None = None, listing: Table | None = None, **options: Any
     ) -> Iterator[pl.DataFrame]:
@@ -81,13 +109,20 @@ class Predictor(ABC):
             request = read_request(table, self.spec.layout, spool, as_of, listing)
             timed = request.cases[AS_OF].is_not_null().any()
             for batch, documents in self._windowed(request):
-                has_text = pl.col("documents") > 0
-                answers = self.answers(Cases(batch.filter(has_text), pl.Series(spool.texts(documents))), **options)
-                places = batch.select(pl.when(has_text).then(has_text.cum_sum() - 1)).to_series()
-                reason = pl.when(~pl.col("listed")).then(pl.lit("not in the table of cases"))
-                notes: dict[str, pl.Expr] = {
-                    "reason": reason.when(~has_text).then(pl.lit(f"no text in window {self.spec.window}"))
-                }
+                has_text = (batch["documents"] > 0).to_numpy()
+                cases, answered = Cases(batch.filter(has_text), pl.Series(spool.texts(documents))), has_text.copy()
+                answered[has_text] = self.can_answer(cases)
+                answers = self.answers(cases.where(answered[has_text]), **options)
+                places = pl.select(pl.when(pl.Series(answered)).then(answered.cumsum() - 1)).to_series()
+                reason = (
+                    pl.when(~pl.col("listed"))
+                    .then(pl.lit("not in the table of cases"))
+                    .when(~pl.Series(has_text))
+                    .then(pl.lit(f"no text in window {self.spec.window}"))
+                    .when(~pl.Series(answered))
+                    .then(pl.lit("no word that the model knows"))
+                )
+                notes: dict[str, pl.Expr] = {"reason": reason}
                 notes |= {"window_open": self._window_is_open()} if timed else {}
                 parts = (batch.select("case_id"), answers.select(pl.all().gather(places)), batch.select(**notes))
                 yield pl.DataFrame([column for part in parts for column in part])

@@ -96,12 +96,12 @@ def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
                 + " In `predict`, the table in --cases can give this one." * (role in of_cases)
                 + " Its cells may be empty." * (role in ("filter", "available_time"))
             )
-    if takes_available_time(layout) and (named := named_like("available_time", set(table.header) - {*found.values()})):
+    if _takes_available_time(layout) and (named := named_like("available_time", set(table.header) - {*found.values()})):
         found["available_time"] = min(named)
     return layout.updated(columns=found, filters=layout.filters.spelt_as(table))
 
 
-def takes_available_time(layout: Layout) -> bool:
+def _takes_available_time(layout: Layout) -> bool:
     """Whether a request may add when its documents could be read, which training did not say."""
     unsaid = not (layout.ignores_available_time or layout.whole_charts or "available_time" in layout.columns)
     return unsaid and "time" in layout.columns

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
+import numpy as np
+import polars as pl
+
 from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.inference.predictor import Cases
 from lupiet_mlflow.text.concepts import HOW_TO_GIVE_CONCEPTS, Dictionary, given_concepts
@@ -33,6 +36,10 @@ class UnitReader:
                 raise ModelError(f"The model reads concepts, and was given only words. {HOW_TO_GIVE_CONCEPTS}")
             texts = given_concepts(cases.frame)
         return self.vocabulary.encode(texts, cases.frame["documents"].to_numpy(), limit)
+
+    def knows(self, texts: pl.Series, learnt: np.ndarray | bool) -> np.ndarray:
+        """A chart with no concept is an ordinary one: it has none of the findings."""
+        return self.vocabulary.knows(texts, learnt) if self.unit == "words" else np.ones(len(texts), bool)
 
     def save(self, folder: Path) -> None:
         self.vocabulary.save(folder)

@@ -39,6 +39,9 @@ class Bag(nn.Module):
         self.terms = torch.from_numpy(terms[kept])
         self.idf = torch.from_numpy(np.log((1 + len(people)) / (1 + cases)) + 1).float()
 
+    def learnt_words(self) -> np.ndarray:
+        return np.isin(np.arange(self.words), self.terms.cpu().numpy())
+
     def weigh(self, counts: Counts) -> sparse.csr_array:
         """[cases, terms]."""
         matrix = counts.over(self.terms.cpu().numpy())

@@ -27,7 +27,7 @@ class DocumentLSTM(Architecture):
     encoder: FolderOrName
     """A transformers model, by its name on the hub or its folder, or a registered encoder's URI."""
     pooling: Literal["auto", "cls", "mean"] = "auto"
-    """`auto` takes the mean for a model that was made for it, and the [CLS] vector otherwise."""
+    """`auto` pools as a sentence-transformers model says. Of others it takes the [CLS] vector, or else the mean."""
     long_documents: Literal["pieces", "cut"] = "pieces"
     """A document over the encoder's limit is covered in pieces, or cut as in the paper."""
     hidden: int = Field(64, ge=1, le=4096)

@@ -50,5 +50,8 @@ class WordNetwork(Network):
         for rows in training.runs(2**22, 2**16):
             self.known[torch.from_numpy(training.select(rows).values())] = True
 
+    def learnt_words(self) -> np.ndarray:
+        return self.known.cpu().numpy()
+
     def embed(self, ids: Tensor) -> Tensor:
         return self.embedding(ids * self.known[ids])

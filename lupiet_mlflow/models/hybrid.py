@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -52,6 +53,9 @@ class _Network(Network):
 
     def meet(self, training: Sequences) -> None:
         self.cnn.meet(training)
+
+    def learnt_words(self) -> np.ndarray:
+        return self.cnn.learnt_words() | self.linear.learnt_words()
 
     def forward(self, batch: Batch) -> Tensor:
         logits: Tensor = self.cnn(batch)

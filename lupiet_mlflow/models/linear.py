@@ -51,6 +51,9 @@ class LinearNetwork(Network):
         counts = Counts.of_batch(batch, self.bag.words, pairs=True)
         return torch.from_numpy(self.bag.weigh(counts) @ self.weight.cpu().numpy()) + self.bias.cpu()
 
+    def learnt_words(self) -> np.ndarray:
+        return self.bag.learnt_words()
+
     def path(
         self, training: Sequences, people: np.ndarray, targets: np.ndarray, weights: np.ndarray, min_people: int
     ) -> Iterator[float]:

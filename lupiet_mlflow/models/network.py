@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from lupiet_mlflow.devices import best_device
 from lupiet_mlflow.settings import Settings
 from lupiet_mlflow.text.sequences import Sequences
 
@@ -56,6 +57,10 @@ class Network(nn.Module):
     def meet(self, training: Sequences) -> None:
         """Notes the input that a network, new or not, is about to train on."""
 
+    def learnt_words(self) -> np.ndarray | bool:
+        """Which words of the vocabulary it can tell from an unknown one."""
+        return True
+
     @torch.no_grad()
     def score(self, sequences: Sequences, **options: Any) -> np.ndarray:
         """The output for each case, in float32. Cases with equal input tie exactly."""
@@ -87,7 +92,7 @@ class Architecture(Settings, ABC):
         with torch.random.fork_rng(devices=[]):
             network = self.build(inputs, outputs)
         network.load_state_dict(load_file(weights))
-        return network.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        return network.to(best_device())
 
     @property
     def limit(self) -> int | None:

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from lupiet_mlflow.models.layers import Dropout
 from lupiet_mlflow.models.network import Architecture, Batch, Network
 from lupiet_mlflow.settings import FolderOrName
-from lupiet_mlflow.text.hub import load_pretrained, model_folder, positions
+from lupiet_mlflow.text.pretrained import Pretrained, states_of
 from lupiet_mlflow.text.sequences import Sequences
 
 
@@ -41,21 +41,20 @@ class FineTuned(Architecture):
 
 class _Network(Network):
     def __init__(self, settings: FineTuned, outputs: int) -> None:
-        from transformers import AutoModel
-
         super().__init__()
-        self.folder = model_folder(settings.encoder)
-        config = load_pretrained("AutoConfig", self.folder)
-        self.encoder = AutoModel.from_config(config, dtype=torch.float32)
+        self.name, model = settings.encoder, Pretrained(settings.encoder)
+        self.encoder = model.new_network()
         for name, parameter in self.encoder.named_parameters():
             parameter.requires_grad_(not name.startswith("pooler."))  # It is never used.
-        self.opening = load_pretrained("AutoTokenizer", self.folder)("")["input_ids"][:1]
-        self.piece = min(settings.piece_tokens, positions(self.encoder)) - len(self.opening)
+        self.opening = model.frame[0][:1]
+        self.piece = min(settings.piece_tokens, model.limit(self.encoder)) - len(self.opening)
         self.dropout = Dropout(0.1)
-        self.output = nn.Linear(config.hidden_size, outputs)
+        with torch.no_grad():
+            width = states_of(self.encoder.eval(), model.sample(1)).shape[-1]
+        self.output = nn.Linear(width, outputs)
 
     def start(self, training: Sequences, vectors: np.ndarray | None) -> None:
-        self.encoder.load_state_dict(load_pretrained("AutoModel", self.folder).state_dict())
+        self.encoder.load_state_dict(Pretrained(self.name).network.state_dict())
 
     def forward(self, batch: Batch) -> Tensor:
         cases = np.split(batch.values, batch.lengths.cumsum()[:-1])
@@ -72,7 +71,7 @@ class _Network(Network):
             lengths = np.array([len(ids) for ids in alike])
             mask = batch.tensor(np.arange(lengths.max()) < lengths[:, None])
             ids = batch.tensor(pad_sequence(list(alike), batch_first=True).numpy())
-            states = self.encoder(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+            states = states_of(self.encoder, ids, mask.long())
             sums = sums.index_add(0, batch.tensor(np.array(owners)), (states.float() * mask[..., None]).sum(1))
             np.add.at(counts[:, 0], list(owners), lengths)
         return self.output(self.dropout(sums / batch.tensor(counts)))

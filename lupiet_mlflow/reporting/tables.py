@@ -69,9 +69,16 @@ class TextTable:
         )
 
 
-def write_csv(frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = True) -> None:
-    """A spreadsheet would run a cell that starts like a formula, so an apostrophe keeps it text."""
+def write_csv(frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = True) -> int:
+    """Puts an apostrophe before any cell that a spreadsheet would run, and returns how many there were."""
     text = pl.col(pl.String)
-    formula = text.str.contains(r"^[=+\-@\t\r]") & ~text.str.contains(r"^-\d+$")
-    guarded = pl.when(formula).then("'" + text).otherwise(text).name.keep()
-    frame.with_columns(guarded).write_csv(file, include_header=header)
+    cells = frame.with_columns(pl.when(_could_run(text)).then("'" + text).otherwise(text).name.keep())
+    runs = pl.select(_could_run(pl.lit(pl.Series(frame.columns)))).to_series()
+    cells.columns = [f"'{name}" if run else name for name, run in zip(frame.columns, runs, strict=True)]
+    cells.write_csv(file, include_header=header)
+    return sum(int(column.sum()) for column in frame.select(_could_run(text)))
+
+
+def _could_run(text: pl.Expr) -> pl.Expr:
+    """A formula, or a sign before a function, a program or another file. `-Xk3_a` and `+` call nothing."""
+    return text.str.contains(r"(?s)^\s*(=.|[+\-@].*[(|!\[])")

@@ -4,7 +4,7 @@ A concept's id is then read like a word, so vocabularies and models need no seco
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -12,9 +12,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 from ahocorasick_rs import AhoCorasick
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.checksums import file_digest
 from lupiet_mlflow.data.delimited import BLOCK_CHARACTERS, open_text
 from lupiet_mlflow.data.prepared import batches_of_cases
 from lupiet_mlflow.data.tables import open_table
@@ -33,20 +35,28 @@ HOW_TO_GIVE_CONCEPTS = "Name a column of CUIs in data.columns.concepts, cTAKES o
 class Dictionary:
     entries: pl.DataFrame
     """`term`, as its words with a space around each, and `concept`."""
+    signs: bool = True
+    """As in `split_words`."""
 
     def concepts(self, texts: pl.Series) -> pl.Series:
         """Each text's concepts. Every match counts, so leaving out a term changes no other's."""
         matcher, concepts = self._matcher
-        found = (matcher.find_matches_as_indexes(text, overlapping=True) for text in _spaced(texts))
+        found = (matcher.find_matches_as_indexes(text, overlapping=True) for text in _spaced(texts, self.signs))
         return pl.Series([" ".join(concepts[term] for term, *_ in matches) for matches in found], dtype=pl.String)
 
     def save(self, folder: Path, vocabulary: Vocabulary) -> None:
         """Keeps only the terms of the concepts that a model reads."""
-        self.entries.filter(pl.col("concept").is_in(vocabulary.words)).write_parquet(folder / _FILE)
+        replace(self, entries=self.entries.filter(pl.col("concept").is_in(vocabulary.words))).write(folder)
+
+    def write(self, folder: Path) -> None:
+        self.entries.write_parquet(folder / _FILE, metadata={"signs": str(self.signs)})
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        return cls(pl.read_parquet(folder / _FILE, glob=False)) if (folder / _FILE).exists() else None
+        if not (path := folder / _FILE).exists():
+            return None
+        signs = (pq.read_metadata(path).metadata or {}).get(b"signs") == b"True"  # Format 1 has none.
+        return cls(pl.read_parquet(path, glob=False), signs)
 
     @cached_property
     def _matcher(self) -> tuple[AhoCorasick, list[str]]:
@@ -65,15 +75,15 @@ def read_dictionary(path: Path, tokens: Tokens) -> Dictionary:
         entries = pl.concat(
             block.select(
                 concept=pl.col("concept").str.to_lowercase().str.replace_all(r"[^\p{L}\p{N}]", ""),
-                term=_spaced(block["term"]),
+                term=_spaced(block["term"], signs=True),
             ).filter(possible, pl.col("term").str.len_chars() >= SHORTEST_TERM + 2)
             for block in (block.drop_nulls() for block in _entries(path))
         )
         if entries.is_empty():
             raise DataError(f"dictionary: no term of {path.name} occurs in the text. Check its language.")
-        entries.unique().sort("term", "concept").write_parquet(folder / _FILE)
+        Dictionary(entries.unique().sort("term", "concept")).write(folder)
 
-    key = cache.key(cache.file_key(path), tokens.folder.name)
+    key = cache.key(file_digest(path), tokens.folder.name)
     dictionary = Dictionary.load(cache.entry("dictionaries", key, build))
     assert dictionary
     return dictionary
@@ -84,10 +94,10 @@ def concept_tokens(tokens: Tokens, dictionary: Dictionary | None) -> Tokens | No
     data = tokens.data
     if dictionary:
         form = cache.key(dictionary.entries.to_dict(as_series=False))
-        return tokenise_as(data, form, map(dictionary.concepts, data.texts()))
+        return tokenise_as(data, form, map(dictionary.concepts, data.texts()), signs=False)
     if "concepts" not in data.cases.columns:
         return None
-    return tokenise_as(data, "concepts", map(given_concepts, batches_of_cases(data.cases)))
+    return tokenise_as(data, "concepts", map(given_concepts, batches_of_cases(data.cases)), signs=False)
 
 
 def given_concepts(cases: pl.DataFrame) -> pl.Series:
@@ -97,8 +107,8 @@ def given_concepts(cases: pl.DataFrame) -> pl.Series:
     return empty.scatter((np.cumsum(counts) - counts)[counts > 0], cases["concepts"].fill_null("").filter(counts > 0))
 
 
-def _spaced(texts: pl.Series) -> pl.Series:
-    words = split_words(texts)
+def _spaced(texts: pl.Series, signs: bool) -> pl.Series:
+    words = split_words(texts, signs=signs)
     spelt = pa.array([*words.distinct[:-1], ""], pa.large_string()).take(words.ids)
     return " " + pl.Series(pa.LargeListArray.from_arrays(np.r_[0, words.lengths.cumsum()], spelt)).list.join(" ")
 

@@ -37,6 +37,10 @@ class Embedder(ABC):
         """Each text's vector, and whether the text was over the model's limit."""
 
     @abstractmethod
+    def knows(self, texts: pl.Series) -> np.ndarray:
+        """Whether each text has a word that the model can read."""
+
+    @abstractmethod
     def save(self, folder: Path) -> None: ...
 
     def encode(self, texts: pl.Series, counts: np.ndarray, limit: int | None) -> Sequences:
@@ -87,10 +91,11 @@ def embed_documents(
 
 def _gather(store: Path, needed: np.ndarray, folder: Path) -> None:
     """Puts the needed vectors in one file, which every worker can map."""
-    shape = 1 + len(needed), np.load(_shards(store)[0], mmap_mode="r")["vector"].shape[1]
+    shards = _shards(store)
+    shape = 1 + len(needed), np.load(shards[0], mmap_mode="r")["vector"].shape[1]
     table = np.lib.format.open_memmap(folder / "table.npy", "w+", np.float32, shape)
     over_limit = 0
-    for path in _shards(store):
+    for path in shards:
         shard = np.load(path, mmap_mode="r")
         shard = shard[np.isin(shard["fingerprint"], needed)]
         table[1 + np.searchsorted(needed, shard["fingerprint"])] = shard["vector"]
@@ -117,10 +122,11 @@ def _embed_shard(store: Path, embedder: Embedder, batch: pl.DataFrame) -> int:
     fields = [("fingerprint", "<u8"), ("over_limit", "?"), ("vector", "<f4", vectors.shape[1:])]
     shard = np.empty(len(vectors), fields)
     shard["fingerprint"], shard["over_limit"], shard["vector"] = fingerprints, over, vectors
-    with cache.replacing(store / f"shard-{fingerprints[0]:016x}.npy") as draft:
+    with cache.storing(store / f"shard-{fingerprints[0]:016x}.npy") as draft:
         np.save(draft, shard)
     return len(batch)
 
 
 def _shards(store: Path) -> list[Path]:
-    return sorted(store.glob("shard-*.npy"))
+    """A damaged one is passed over, so its documents are embedded again."""
+    return [shard for shard in sorted(store.glob("shard-*.npy")) if cache.is_intact(shard)]

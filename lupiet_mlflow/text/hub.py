@@ -2,24 +2,26 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
 
 from lupiet_mlflow.errors import ModelError
 
-_SMALL_FILES = ["*.json", "*.txt", "*.model", "1_Pooling/config.json"]
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.tokenizer", "*_Pooling/config.json"]
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 
 
 def model_folder(name: str) -> Path:
-    """Where a model's files are. A model that has been downloaded before needs no network."""
-    if Path(name).is_dir():
-        return Path(name)
+    """Where a model's files are. A model that has been downloaded whole needs no network."""
+    return Path(name) if Path(name).is_dir() else _downloaded(name)
+
+
+def _downloaded(name: str) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
     cause = "no weights"
-    for offline in (True, False):
-        for weights in ("model*.safetensors", "pytorch_model*.bin"):
+    for offline in (True, False) if is_known_whole(name) else (False,):
+        for weights in _WEIGHTS:
             try:
                 patterns = [*_SMALL_FILES, weights]
                 folder = Path(snapshot_download(name, allow_patterns=patterns, local_files_only=offline))
@@ -34,18 +36,16 @@ def model_folder(name: str) -> Path:
     )
 
 
-def load_pretrained(kind: str, folder: Path, **options: Any) -> Any:
-    import transformers
+def is_known_whole(name: str) -> bool:
+    """Whether `model_folder` has all the model's files. Without the hub's list of them, a download may be partial."""
+    if Path(name).is_dir():
+        return True
+    from huggingface_hub import get_cached_repo_tree
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     try:
-        return getattr(transformers, kind).from_pretrained(folder, **options)
-    except (OSError, ValueError, KeyError) as error:
-        raise ModelError(
-            f"model.encoder: {folder} does not hold a whole transformers model with its tokenizer "
-            f"({type(error).__name__}). Save both with save_pretrained."
-        ) from None
+        return bool(get_cached_repo_tree(name))
+    except Exception:  # As above.
+        return False
 
 
 def model_files(folder: Path, *, weights: bool = True) -> list[Path]:
@@ -58,9 +58,3 @@ def copy_files(source: Path, target: Path, *, weights: bool = True) -> None:
         copy = target / path.relative_to(source)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)
-
-
-def positions(model: Any) -> int:
-    """How many tokens a model takes. RoBERTa's positions start after its padding id."""
-    first = getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
-    return int(getattr(model.config, "max_position_embeddings", 512) - first)

@@ -63,6 +63,12 @@ class Sequences:
                 spans.append(self.items[start:end])
         return self.table[np.concatenate(spans)]
 
+    def has_any(self, wanted: np.ndarray) -> np.ndarray:
+        """Whether each case has a word that this mask over the vocabulary has."""
+        spans = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        of_item = wanted[self.table]
+        return np.array([of_item[self.items[start:end]].any() for start, end in spans], bool)
+
     def distinct(self) -> tuple[Self, np.ndarray]:
         """The cases whose input differs, and each case's place among them."""
         places: dict[bytes, int] = {}

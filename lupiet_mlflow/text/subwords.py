@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.checksums import file_digest
 from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.text.hub import copy_files, load_pretrained, model_files, model_folder
+from lupiet_mlflow.text.hub import copy_files, model_files
+from lupiet_mlflow.text.pretrained import Pretrained
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.text.tokens import Tokens
 
@@ -22,14 +23,15 @@ class Subwords:
 
     @cached_property
     def key(self) -> str:
-        return cache.key([cache.file_key(path) for path in model_files(model_folder(self.name))])
+        return cache.key([file_digest(path) for path in model_files(self._model.folder)])
 
     @cached_property
     def table(self) -> np.ndarray:
-        return np.arange(len(self._tokenizer))
+        return np.arange(len(self._model.tokenizer))
 
     def tokenise(self, data: PreparedData) -> Tokens:
         def build(folder: Path) -> None:
+            Pretrained(self.name).check_padding()
             lengths = []
             with (folder / "ids.bin").open("wb") as file:
                 for texts in data.texts():
@@ -46,17 +48,20 @@ class Subwords:
         ids, lengths = self._ids(texts)
         return Sequences.of_documents(ids, self.table, lengths, counts, limit)
 
+    def knows(self, texts: pl.Series) -> np.ndarray:
+        return self._model.knows(texts)
+
     def save(self, folder: Path) -> None:
         """The tokenizer and the model's shape. The weights are the fine-tuned model's own."""
-        copy_files(model_folder(self.name), folder, weights=False)
+        copy_files(self._model.folder, folder, weights=False)
 
     def _ids(self, texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-        """All the documents end to end, each closed by a separator, and their lengths."""
-        tokenizer = self._tokenizer
-        end = tokenizer.eos_token_id if tokenizer.sep_token_id is None else tokenizer.sep_token_id
-        ids = [[*own, end] for own in tokenizer(texts.to_list(), add_special_tokens=False)["input_ids"]]
+        """All the documents end to end, each closed by any separator, and their lengths."""
+        tokenizer = self._model.tokenizer
+        end = [id_ for id_ in (tokenizer.sep_token_id, tokenizer.eos_token_id) if id_ is not None][:1]
+        ids = [[*own, *end] for own in self._model.ids(texts.to_list())]
         return np.fromiter(chain.from_iterable(ids), np.int32), np.array([len(own) for own in ids])
 
     @cached_property
-    def _tokenizer(self) -> Any:
-        return load_pretrained("AutoTokenizer", model_folder(self.name))
+    def _model(self) -> Pretrained:
+        return Pretrained(self.name)

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 
@@ -26,6 +26,8 @@ class Tokens:
 
     data: PreparedData
     folder: Path
+    signs: bool = True
+    """As in `split_words`."""
 
     @cached_property
     def lexicon(self) -> list[str]:
@@ -50,23 +52,23 @@ class Tokens:
         return np.fromfile(self.folder / "ids.bin", np.int32, end - start, offset=4 * start)
 
 
-def tokenise(data: PreparedData) -> Tokens:
-    return tokenise_as(data, "words", data.texts())
+def tokenise(data: PreparedData, *, signs: bool = True) -> Tokens:
+    return tokenise_as(data, "words", data.texts(), signs=signs)
 
 
-def tokenise_as(data: PreparedData, form: str, texts: Iterable[pl.Series]) -> Tokens:
+def tokenise_as(data: PreparedData, form: str, texts: Iterable[pl.Series], *, signs: bool) -> Tokens:
     """`texts` has an entry for each of the data's documents, and `form` is a key of their making."""
 
     def build(folder: Path) -> None:
         lexicon: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
         lengths = []
         with (folder / "ids.bin").open("wb") as file:
-            for words in map_ahead(split_words, texts, _THREADS):
+            for words in map_ahead(partial(split_words, signs=signs), texts, _THREADS):
                 places = np.fromiter(map(lexicon.__getitem__, words.distinct), np.int32)
                 places.take(words.ids).tofile(file)
                 lengths.append(words.lengths)
         np.save(folder / "lengths.npy", np.concatenate(lengths))
         (folder / "lexicon.json").write_text(json.dumps(list(lexicon)))
 
-    key = cache.key(data.manifest.digest, form, cache.code_key("data", "text"))
-    return Tokens(data, cache.entry("tokens", key, build))
+    key = cache.key(data.manifest.digest, form, signs, cache.code_key("data", "text"))
+    return Tokens(data, cache.entry("tokens", key, build), signs)

@@ -17,7 +17,7 @@ from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import ConfigPath, Settings
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.text.tokens import Tokens
-from lupiet_mlflow.text.words import split_words
+from lupiet_mlflow.text.words import are_words, split_words
 
 UNKNOWN = "<unknown>"
 
@@ -37,6 +37,8 @@ class VocabularySettings(Settings):
 class Vocabulary:
     words: tuple[str, ...]
     """`UNKNOWN` first."""
+    signs: bool = True
+    """As in `split_words`. Concepts have none, and nor has a model of format 1."""
 
     @cached_property
     def _ids(self) -> dict[str, int]:
@@ -47,16 +49,27 @@ class Vocabulary:
 
     def encode(self, texts: pl.Series, counts: np.ndarray, limit: int | None) -> Sequences:
         """The input for some cases, of which each has `counts` of the texts."""
-        words = split_words(texts)
+        words = split_words(texts, signs=self.signs)
         table = self.ids([UNKNOWN, *words.distinct])
         return Sequences.of_documents(words.ids + 1, table, words.lengths, counts, limit)
 
+    def knows(self, texts: pl.Series, learnt: np.ndarray | bool = True) -> np.ndarray:
+        """Whether each text has a word of the vocabulary, of those that a model has `learnt`."""
+        return self.encode(texts, np.ones(len(texts), int), None).has_any(self.are_words & learnt)
+
+    @cached_property
+    def are_words(self) -> np.ndarray:
+        return are_words(self.words)
+
     def save(self, folder: Path) -> None:
-        (folder / "vocabulary.json").write_text(json.dumps(self.words))
+        (folder / "vocabulary.json").write_text(json.dumps({"signs": self.signs, "words": self.words}))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(tuple(json.loads((folder / "vocabulary.json").read_bytes())))
+        saved = json.loads((folder / "vocabulary.json").read_bytes())
+        if isinstance(saved, list):  # Format 1.
+            return cls(tuple(saved), signs=False)
+        return cls(tuple(saved["words"]), saved["signs"])
 
 
 def fit_vocabulary(tokens: Tokens, rows: np.ndarray, settings: VocabularySettings) -> Vocabulary:
@@ -76,7 +89,7 @@ def fit_vocabulary(tokens: Tokens, rows: np.ndarray, settings: VocabularySetting
                 "in the training cases. Check data.columns.text and data.columns.group, or lower "
                 "vocabulary.min_count."
             )
-        Vocabulary((UNKNOWN, *words)).save(folder)
+        Vocabulary((UNKNOWN, *words), tokens.signs).save(folder)
 
     key = cache.key(tokens.folder.name, rows.tolist(), settings.model_dump(exclude={"vectors"}))
     return Vocabulary.load(cache.entry("vocabularies", key, build))

@@ -1,5 +1,7 @@
 """Splitting text into words. Stored models depend on exactly this, so a change is a new format."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +15,14 @@ END_OF_DOCUMENT = "<end>"
 # Scripts written without spaces are read a character at a time.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+|[{_UNSPACED}?!]"
+SIGNS = "+-<>≤≥±↑↓%"
+"""Each is a word of its own, so that ER+ is not ER-, and <90 is not >90."""
+_SIGN_SPELLINGS = {"−": "-", "–": "-", "<=": "≤", "=<": "≤", ">=": "≥", "⩽": "≤", "⩾": "≥"}
+_NO_SIGN = r"\b-\b|--+"
+"""A hyphen inside a word, or a ruled line."""
 # In ASCII, lowers the case and turns all that no word holds into spaces. Other bytes stay.
 _PLAIN = bytes(
-    byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() or chr(byte) in "?!" else " ")
+    byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() or chr(byte) in "?!=" + SIGNS else " ")
     for byte in range(256)
 )
 
@@ -29,8 +36,13 @@ class Words:
     """Each document's number of words, which counts its `END_OF_DOCUMENT`."""
 
 
-def split_words(texts: pl.Series) -> Words:
-    """Lower-case runs of letters and digits, and the marks ? and !.
+def are_words(tokens: Sequence[str]) -> np.ndarray:
+    """Whether each starts with a letter or a digit, unlike a sign or a marker such as `END_OF_DOCUMENT`."""
+    return np.array([token[:1].isalnum() for token in tokens], bool)
+
+
+def split_words(texts: pl.Series, *, signs: bool = True) -> Words:
+    """Lower-case runs of letters and digits, the marks ? and !, and with `signs` each of `SIGNS`.
 
     No word spans a space, so the pattern has to see each distinct space-separated piece only once.
     That is many times faster than running it, or a `tokenizers` pipeline, over all the text.
@@ -39,8 +51,10 @@ def split_words(texts: pl.Series) -> Words:
     buffers = pa.py_buffer(offsets), pa.py_buffer(content.tobytes().translate(_PLAIN))
     pieces = pc.ascii_split_whitespace(pa.LargeStringArray.from_buffers(len(texts), *buffers))
     encoded = pieces.flatten().dictionary_encode()
-    found = pl.Series(encoded.dictionary).str.normalize("NFKC").str.to_lowercase().str.extract_all(_WORD)
-    found_lists = found.to_arrow()
+    spelt = pl.Series(encoded.dictionary).str.normalize("NFKC").str.to_lowercase()
+    if signs:
+        spelt = spelt.str.replace_many(_SIGN_SPELLINGS).str.replace_all(_NO_SIGN, " ")
+    found_lists = spelt.str.extract_all(f"{_WORD}|[{re.escape(SIGNS)}]" if signs else _WORD).to_arrow()
     words = found_lists.flatten().dictionary_encode()
 
     taken = pa.LargeListArray.from_arrays(found_lists.offsets, words.indices).take(encoded.indices)

@@ -14,7 +14,8 @@ from mlflow.entities import Run as StoredRun
 from mlflow.utils.git_utils import get_git_commit
 
 from lupiet_mlflow import __version__, cache, terminal
-from lupiet_mlflow.tracking.runs import Run, create_run
+from lupiet_mlflow.devices import best_device, describe_device
+from lupiet_mlflow.tracking.runs import PARENT, Run, create_run
 from lupiet_mlflow.tracking.store import every_page, experiment_named, open_store, store_errors, store_uri
 
 _USING = ("predict", "evaluate", "promote")
@@ -72,21 +73,27 @@ def _alone(name: str, *among: str) -> Iterator[None]:
 
 
 def _earlier_runs(client: MlflowClient, experiment_id: str, tags: dict[str, str]) -> dict[str, StoredRun]:
-    """The newest run of each key. Any that a killed command left open is closed."""
+    """The newest run of each key that an unfinished command left. Any that a killed one left open is closed."""
     query = f"tags.`lupiet.name` = '{tags['lupiet.name']}'"
+    runs = {run.info.run_id: run for run in every_page(client.search_runs, [experiment_id], query)}
     earlier = {}
-    for run in reversed(list(every_page(client.search_runs, [experiment_id], query))):
+    for run in reversed(runs.values()):
         if run.info.status == "RUNNING":
             # We hold this cache's lock, so its open runs are dead. Another's may well be alive.
-            if (
-                run.data.tags.get("lupiet.cache") != tags["lupiet.cache"]
-                or run.data.tags.get("lupiet.command") in _USING
-            ):
+            if not _is_ours(run, tags) or run.data.tags.get("lupiet.command") in _USING:
                 continue
             client.set_terminated(run.info.run_id, "KILLED")
-        if key := run.data.tags.get("lupiet.key"):
+        command = run
+        while "lupiet.key" in command.data.tags and command.data.tags.get(PARENT) in runs:
+            command = runs[command.data.tags[PARENT]]
+        in_use = command.info.status == "FINISHED" or (command.info.status == "RUNNING" and not _is_ours(command, tags))
+        if (key := run.data.tags.get("lupiet.key")) and not in_use:
             earlier[key] = run
     return earlier
+
+
+def _is_ours(run: StoredRun, tags: dict[str, str]) -> bool:
+    return run.data.tags.get("lupiet.cache") == tags["lupiet.cache"]
 
 
 def _origin() -> dict[str, str]:
@@ -97,6 +104,7 @@ def _origin() -> dict[str, str]:
         "mlflow.user": getpass.getuser(),
         "mlflow.source.name": "lupiet",
         "lupiet.version": __version__,
+        "lupiet.device": describe_device(best_device()),
         "lupiet.code_digest": cache.code_key(),
         "lupiet.cache": (identity / "id").read_text()[:12],
     } | ({"mlflow.source.git.commit": commit} if commit else {})

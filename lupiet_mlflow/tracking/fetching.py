@@ -5,15 +5,20 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from safetensors import SafetensorError
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.errors import ModelError
+from lupiet_mlflow.inference.fingerprints import TRAINED_ON
 from lupiet_mlflow.inference.loading import load_predictor
-from lupiet_mlflow.inference.predictor import SPEC_FILE, Predictor
+from lupiet_mlflow.inference.predictor import SPEC_FILE, Cases, Predictor
 from lupiet_mlflow.tracking.store import store_uri, without_password
 
 _REGISTERED = re.compile(r"models:/([^/@]+)(?:@([\w-]+)|/(\d+|latest))")
@@ -26,6 +31,10 @@ class FetchedModel:
     """Of the exact version, so that it still means this model after an alias has moved."""
     predictor: Predictor
     version: ModelVersion | None
+
+    def was_trained_on(self, data: PreparedData) -> bool:
+        """Whether this is exactly its own data, whose split then tells whom it learnt from."""
+        return bool(self.version and self.version.tags.get("lupiet.data_digest") == data.manifest.digest)
 
 
 def is_model_uri(text: str) -> bool:
@@ -65,7 +74,7 @@ def fetch_model(client: MlflowClient, uri: str) -> FetchedModel:
             f"There is no model {uri} in {without_password(store_uri())}. {_advice(client, uri)}"
         ) from None
     if not (folder / SPEC_FILE).exists():
-        raise ModelError(f"{uri} is not a model that lupiet-mlflow made. Write it like models:/name@challenger.")
+        raise _not_ours(uri)
     return FetchedModel(uri, load_predictor(folder), version)
 
 
@@ -79,7 +88,28 @@ def _advice(client: MlflowClient, uri: str) -> str:
 
 
 def _download(uri: str, folder: Path) -> None:
-    model = Path(download_artifacts(uri, dst_path=str(folder / "download")))
+    """Raises unless the copy works, so that a failed download is not kept."""
+    where = "If the store has moved, put its `mlruns` folder beside its database. If not, restore them or train again."
+    try:
+        model = Path(download_artifacts(uri, dst_path=str(folder / "download")))
+    except (MlflowException, FileNotFoundError) as error:
+        if not re.search("No such (file|artifact)", str(error)):
+            raise
+        raise ModelError(f"The files of {uri} are not where the store says. {where}") from None
+    if not (model / "MLmodel").exists():
+        raise ModelError(f"The files of {uri} are not where the store says. {where}")
     for path in model.glob("artifacts/predictor/*"):
         path.rename(folder / path.name)
+    is_ours = (model / "code" / cache.PACKAGE.name).exists()
     shutil.rmtree(folder / "download")
+    if not is_ours:
+        raise _not_ours(uri)
+    try:
+        np.load(folder / TRAINED_ON)
+        load_predictor(folder).answers(Cases(pl.DataFrame({"documents": [1], "concepts": ""}), pl.Series(["a"])))
+    except (OSError, ValueError, EOFError, SafetensorError) as error:
+        raise ModelError(f"Some files of {uri} are missing or damaged ({type(error).__name__}). {where}") from None
+
+
+def _not_ours(uri: str) -> ModelError:
+    return ModelError(f"{uri} is not a model that lupiet-mlflow made. Write it like models:/name@challenger.")

@@ -1,11 +1,15 @@
 """Logging a saved predictor as an MLflow model: from code, with no pickle, and this package inside."""
 
+import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache as memoised
 from importlib import metadata
 from pathlib import Path
 
 import mlflow.pyfunc
+from mlflow.environment_variables import MLFLOW_UV_AUTO_DETECT
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
@@ -14,6 +18,7 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.inference.predictor import Spec
 from lupiet_mlflow.inference.request import AS_OF
 from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.tracking.serving import param_names
 
 _SERVING = (
     "mlflow ahocorasick-rs filelock numpy pandas platformdirs polars pyarrow pydantic safetensors scikit-learn "
@@ -28,7 +33,8 @@ def log_model(run: Run, folder: Path, spec: Spec, *, step: int = 0) -> str:
     model = run.client.create_logged_model(
         run.experiment_id, "model", source_run_id=run.id, params=run.client.get_run(run.id).data.params
     )
-    with warnings.catch_warnings(action="ignore"):  # It asks for an input example, which is notes.
+    # MLflow asks for an input example, which is notes, and would copy in any uv project of the working folder.
+    with warnings.catch_warnings(action="ignore"), _without_uv_files():
         info = Model.log(
             artifact_path=None,
             flavor=mlflow.pyfunc,
@@ -45,19 +51,32 @@ def log_model(run: Run, folder: Path, spec: Spec, *, step: int = 0) -> str:
     return str(info.model_id)
 
 
+@contextmanager
+def _without_uv_files() -> Iterator[None]:
+    """Only while we log, since the caller's own models may want them."""
+    before = os.environ.get(MLFLOW_UV_AUTO_DETECT.name)
+    MLFLOW_UV_AUTO_DETECT.set(False)
+    try:
+        yield
+    finally:
+        if before is None:
+            MLFLOW_UV_AUTO_DETECT.unset()
+        else:
+            MLFLOW_UV_AUTO_DETECT.set(before)
+
+
 def _signature(spec: Spec) -> ModelSignature:
-    """Every column is optional here and checked in `predict`, whose messages never quote a row."""
-    layout = spec.layout
-    texts = [layout.columns["case_id"], layout.columns["text"]]
-    names = [*layout.columns.values(), *layout.filters.names, AS_OF, "As_of", "As of"]
-    # MLflow drops any column that is not spelt as in the signature.
-    spellings = {spelt: name for name in names for spelt in (name, name.lower(), name.upper(), name.title())}
-    # An id left untyped would merge 007 with 7 in a CSV request.
-    columns = [
-        ColSpec("string" if name in texts else AnyType(), spelt, required=False) for spelt, name in spellings.items()
+    """The server parses a request by this. The model checks it, with messages that never quote a row."""
+    columns = spec.layout.columns
+    # Left untyped in a CSV request, the ids 007 and 7 would be one.
+    case_id = columns["case_id"]
+    texts = dict.fromkeys([case_id, case_id.lower(), case_id.upper(), case_id.title(), columns["text"]])
+    others = [
+        name for name in dict.fromkeys([*columns.values(), *spec.layout.filters.names, AS_OF]) if name not in texts
     ]
-    params = [ParamSpec(name, "string", "") for name in (AS_OF, *["layer"] * (spec.kind == "encoder"))]
-    return ModelSignature(Schema(list(columns)), params=ParamSchema(params))
+    inputs = [ColSpec("string" if name in texts else AnyType(), name, required=False) for name in (*texts, *others)]
+    params = ParamSchema([ParamSpec(name, "string", "") for name in param_names(spec)])
+    return ModelSignature(Schema(list(inputs)), params=params)
 
 
 @memoised

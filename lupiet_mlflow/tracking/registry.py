@@ -11,12 +11,13 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.inference.predictor import Spec
+from lupiet_mlflow.checksums import checksums_of
+from lupiet_mlflow.inference.predictor import CHECKSUMS_FILE, Spec
 from lupiet_mlflow.tracking.packaging import log_model
 from lupiet_mlflow.tracking.runs import Run, flatten
 from lupiet_mlflow.tracking.store import despite_drops, every_page
 
-_OF_RUNS_ONLY = ("lupiet.cache", "lupiet.command", "mlflow.source.name")
+_OF_RUNS_ONLY = ("lupiet.cache", "lupiet.command", "lupiet.device", "mlflow.source.name")
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class RegisteredModel:
             with tempfile.TemporaryDirectory() as temporary:
                 (folder := Path(temporary, "predictor")).mkdir()
                 fill(folder)
+                (folder / CHECKSUMS_FILE).write_text(checksums_of(folder), encoding="utf-8")
                 model_id = log_model(run, folder, spec, step=step)
             if not self._exists():
                 self.client.create_registered_model(self.name)

@@ -1,4 +1,4 @@
-"""Nested runs. A run with a key is made once, and a later command takes it over."""
+"""Nested runs. A command that resumes takes over the runs of the one that was stopped. A finished one keeps its own."""
 
 import json
 import tempfile
@@ -38,7 +38,7 @@ class Run:
     inherited: dict[str, str]
     """Tags that every run below this one has too."""
     earlier: Mapping[str, StoredRun]
-    """Earlier commands' runs under the same name, by their keys."""
+    """What unfinished commands under the same name left, by their keys."""
     datasets: list[DatasetInput] = field(default_factory=list)
     reused: bool = False
     """An earlier command finished this run, so it has nothing more to log."""
@@ -60,7 +60,10 @@ class Run:
         )
 
     def log_epochs(self, epochs: Iterable[Epoch]) -> list[Epoch]:
-        """Logs epochs as they come, in few requests. Logging one twice leaves one point."""
+        """Logs epochs as they come, in few requests. Logging one twice leaves one point.
+
+        The run's device becomes the one that they ran on, which for a cached training may not be this machine's.
+        """
         history: list[Epoch] = []
         pending: list[Metric] = []
         flushed = time.time()
@@ -72,7 +75,8 @@ class Run:
             if time.time() - flushed > FLUSH_SECONDS:
                 self.client.log_batch(self.id, pending)
                 pending, flushed = [], time.time()
-        self.client.log_batch(self.id, pending)
+        devices = ", ".join(dict.fromkeys(epoch.device for epoch in history))
+        self.client.log_batch(self.id, pending, tags=[RunTag("lupiet.device", devices)] if devices else [])
         return history
 
     def log_dataset(self, name: str, digest: str, schema: object, profile: object) -> None:
@@ -132,9 +136,7 @@ class Run:
                 self.client.update_run(run.id, status="RUNNING")
                 if _ERROR in found.data.tags:
                     self.client.delete_tag(run.id, _ERROR)
-            # A study keeps its runs when a lesser command needs them too.
-            if not finished or found.data.tags.get("lupiet.command") != "study" or own["lupiet.command"] == "study":
-                run.log(tags=own)
+            run.log(tags={name: value for name, value in own.items() if not (finished and name == "lupiet.device")})
         if run.reused:
             yield run
             return

@@ -1,6 +1,7 @@
 """The MLflow store that the user's own MLflow settings name."""
 
 import logging
+import os
 import re
 import sqlite3
 import tempfile
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import mlflow
-from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import ViewType
 from mlflow.exceptions import MlflowException
@@ -20,6 +20,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.errors import TrackingError
+from lupiet_mlflow.tracking.moving import follow_artifacts
 
 T = TypeVar("T")
 _WAITS = (0.5, 2, 8)
@@ -39,12 +40,16 @@ def without_password(text: str) -> str:
 def open_store() -> MlflowClient:
     for noisy in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(noisy).setLevel(logging.ERROR)
-    # Two processes that create one SQLite store at once race in its migrations.
-    with FileLock(Path(tempfile.gettempdir()) / f"lupiet-{cache.key(store_uri())}.lock", mode=0o666):
-        if store_uri().startswith(_SQLITE) and not (path := Path(make_url(store_uri()).database or "")).exists():
-            _create_whole(path)
+    # Two processes that create one store at once race in its migrations.
+    with cache.lock(cache.folder("commands") / cache.key(store_uri())):
+        if store_uri().startswith(_SQLITE):
+            path = Path(make_url(store_uri()).database or "")
+            if not path.exists():
+                _create_whole(path)
         client = MlflowClient()
         client.search_registered_models(max_results=1)
+        if store_uri().startswith(_SQLITE):
+            follow_artifacts(path)
     return client
 
 
@@ -54,10 +59,13 @@ def _create_whole(path: Path) -> None:
         draft = Path(folder) / "mlflow.db"
         MlflowClient(f"{_SQLITE}{draft}", f"{_SQLITE}{draft}").search_registered_models(max_results=1)
         path.parent.mkdir(parents=True, exist_ok=True)
-        whole = path.with_name(f".{path.name}.partial")
+        whole = path.with_name(f".{path.name}.{os.getpid()}.partial")
         with closing(sqlite3.connect(draft)) as source, closing(sqlite3.connect(whole)) as target:
             source.backup(target)
-        whole.replace(path)
+        # Another user, whose lock is not ours, may have made the store meanwhile.
+        if not path.exists():
+            whole.replace(path)
+        whole.unlink(missing_ok=True)
 
 
 @contextmanager

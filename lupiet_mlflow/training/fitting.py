@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import save_file
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.devices import describe_device
 from lupiet_mlflow.errors import TrainingError
 from lupiet_mlflow.models.linear import LinearNetwork
 from lupiet_mlflow.training.job import Job
@@ -42,6 +43,8 @@ class _Fitting:
         self.job, self.result = job, Result(job)
         self.result.folder.mkdir(mode=0o700, exist_ok=True)
         self.writes = not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0
+        if self.writes:
+            cache.discard(self.result.weights)  # Any that are there belong to a damaged result.
         self.sequences, self.examples = examples_of(job)
         self.validation = job.sequences(job.task.rows["validation"])
         self.network = new_network(job, self.sequences)
@@ -92,7 +95,8 @@ class _Fitting:
                 f"Training on window {self.job.window} diverged in epoch {number}: the loss is NaN or "
                 f"infinite. Lower training.learning_rate (now {self.job.training.learning_rate:g})."
             )
-        epoch = Epoch(number, loss, self.job.task.validate(logits), time.time() - started, time.time())
+        device = describe_device(next(iter(self.network.state_dict().values())).device)
+        epoch = Epoch(number, loss, self.job.task.validate(logits), time.time() - started, time.time(), device)
         self.history.append(epoch)
         if self.result.best(self.history) is epoch:
             state = self.network.state_dict()
@@ -106,9 +110,9 @@ class _Fitting:
     def _finish(self) -> None:
         if self.writes:
             self.result.save_history(self.history)
-            with cache.replacing(self.result.weights) as draft:
+            with cache.storing(self.result.weights) as draft:
                 save_file(self.best, draft)
-            self.result.checkpoint.unlink(missing_ok=True)
+            cache.discard(self.result.checkpoint)
 
     def _save(self, loop: Loop) -> None:
         if self.writes:
@@ -118,11 +122,11 @@ class _Fitting:
                 "best": self.best,
                 "history": [asdict(epoch) for epoch in self.history],
             }
-            with cache.replacing(self.result.checkpoint) as draft, draft.open("wb") as file:
+            with cache.storing(self.result.checkpoint) as draft, draft.open("wb") as file:
                 torch.save(state, file)
 
     def _restore(self, loop: Loop) -> None:
-        if self.result.checkpoint.exists():
+        if cache.is_intact(self.result.checkpoint):
             state: dict[str, Any] = torch.load(self.result.checkpoint, "cpu", weights_only=True)
             self.network.load_state_dict(state["network"])
             loop.optimizer.load_state_dict(state["optimizer"])

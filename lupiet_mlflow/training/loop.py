@@ -67,8 +67,10 @@ class Loop:
         from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
 
         # An Accelerator's precision is the whole process's, which a caller may have set, or may want to.
+        # So is its device, which it would choose to be Apple's MPS.
         self.state = PartialState()
-        self.network.to(self.state.device)
+        self.device = self.state.device if self.state.device.type == "cuda" else torch.device("cpu")
+        self.network.to(self.device)
         self._reduced = {"float32": False, "bfloat16": True, "auto": has_bfloat16()}[self.settings.precision]
         self.optimizer = _optimizer(self.network, self.settings)
         self._prepared: torch.nn.Module = self.network
@@ -89,7 +91,7 @@ class Loop:
         torch.manual_seed(int(rng.integers(2**62)) + rank)
 
         self._prepared.train()
-        total = torch.zeros((), device=self.state.device)
+        total = torch.zeros((), device=self.device)
         for step, rows in enumerate(batches, 1):
             total += self.backward(rows)
             self.optimizer.step()
@@ -100,8 +102,8 @@ class Loop:
         """Sets the gradients of these examples' mean loss. Returns the sum of this rank's losses."""
         state, examples = self.state, self.examples
         own = self._own_share(rows)
-        batch = Batch.of(self.sequences.select(own), state.device)
-        with torch.autocast(state.device.type, torch.bfloat16, enabled=self._reduced):
+        batch = Batch.of(self.sequences.select(own), self.device)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._reduced):
             logits = self._prepared(batch)
         losses = examples.loss(logits.float(), *(batch.tensor(t[own]) for t in examples.targets))
         if examples.weights is not None:

@@ -7,6 +7,8 @@ import yaml
 from loky import cpu_count
 from pydantic import Field, model_validator
 
+from lupiet_mlflow import terminal
+from lupiet_mlflow.devices import unused_gpu
 from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.settings import ConfigPath, Settings
 from lupiet_mlflow.training.executor import Executor
@@ -47,6 +49,10 @@ class Resources(Settings):
             return Workers(ray_slots(self.ray_address, count, self.threads or 1))
 
         devices, gpus = self._hardware()
+        if reason := unused_gpu():
+            terminal.warn(f"Training runs on the CPU. {reason}")
+        elif torch.cuda.is_available() and not gpus:
+            terminal.warn("Training runs on the CPU, as accelerate_config says. This machine's GPU is not used.")
         workers = self.workers
         if workers == "auto":
             available = len(gpus) or min(cpu_count(), MOST_AUTOMATIC_WORKERS)

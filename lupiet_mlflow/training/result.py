@@ -1,6 +1,7 @@
 """What a job leaves in the cache: its history, its best weights, and logits that were asked for."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.checksums import file_digest
 from lupiet_mlflow.evaluation.metrics import merit
 from lupiet_mlflow.models.network import Network
 from lupiet_mlflow.training.job import Job
@@ -22,6 +24,7 @@ class Epoch:
     seconds: float
     ended: float
     """Unix time."""
+    device: str = "cpu"
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,13 @@ class Result:
 
     @property
     def finished(self) -> bool:
-        return self.weights.exists()
+        """A damaged result is not, and so is trained again."""
+        return cache.is_intact(self.weights) and bool(self.history())
 
     @cached_property
     def digest(self) -> str:
         """Of the finished weights."""
-        return cache.file_key(self.weights)[:32]
+        return file_digest(self.weights)[:32]
 
     def reaches(self, epoch: int | None) -> bool:
         """Whether training has finished, or has got to this epoch and could go on."""
@@ -62,12 +66,17 @@ class Result:
         return len(history) >= self.job.epochs or waited >= self.job.training.patience
 
     def history(self) -> list[Epoch]:
-        path = self.folder / "history.json"
-        return [Epoch(**epoch) for epoch in json.loads(path.read_bytes())] if path.exists() else []
+        """Empty if it is damaged. It holds its own checksum, since it is read while a worker replaces it."""
+        with suppress(FileNotFoundError, ValueError, TypeError):
+            checksum, epochs = json.loads((self.folder / "history.json").read_bytes())
+            if checksum == cache.key(epochs):
+                return [Epoch(**epoch) for epoch in epochs]
+        return []
 
     def save_history(self, history: list[Epoch]) -> None:
+        epochs = [asdict(epoch) for epoch in history]
         with cache.replacing(self.folder / "history.json") as draft:
-            draft.write_text(json.dumps([asdict(epoch) for epoch in history]))
+            draft.write_text(json.dumps([cache.key(epochs), epochs]))
 
     def best(self, history: list[Epoch]) -> Epoch:
         """The epoch whose weights are kept. With no validation cases, that is the last."""
@@ -80,7 +89,7 @@ class Result:
         return self.job.model.load(self.job.inputs.size, self.job.task.outputs, self.weights)
 
     def logits_file(self, rows: np.ndarray) -> Path:
-        return self.folder / f"logits-{cache.key(rows.tolist())}.npy"
+        return self.folder / f"logits-{cache.key(self.digest, rows.tolist())}.npy"
 
     def logits(self, rows: np.ndarray) -> np.ndarray:
         """The finished model's logits for some cases, on its own window. They are computed once."""
@@ -88,9 +97,9 @@ class Result:
             return np.zeros((0, self.job.task.outputs), np.float32)
         path = self.logits_file(rows)
         with cache.lock(path):
-            if not path.exists():
+            if not cache.is_intact(path):
                 logits = self.network().score(self.job.sequences(rows))
-                with cache.replacing(path) as draft:
+                with cache.storing(path) as draft:
                     np.save(draft, logits)
         return np.asarray(np.load(path))
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.evaluation.metrics import Metric, choose_threshold, code_scores, score
+from lupiet_mlflow.evaluation.metrics import Metric, choose_threshold, code_scores, crossed_code_thresholds, score
 from lupiet_mlflow.text.sequences import Sequences
 
 
@@ -67,6 +67,7 @@ class Task:
         if not len(labels):
             return {}
         if labels.ndim == 2:
-            return code_scores(labels, expit(logits))
+            risks, people = expit(logits), self.people[self.rows["validation"]]
+            return code_scores(labels, risks, crossed_code_thresholds(labels, risks, people))
         probabilities = softmax(logits.astype(np.float64), axis=1)
         return score(labels, probabilities, choose_threshold(labels, probabilities))

@@ -91,7 +91,7 @@ class Search:
                 value = trial.value if trial.state == "complete" else None
                 self.study.tell(handle, value, _STATES[trial.state])
                 if trial.state == "pruned":
-                    Result(trial.job).checkpoint.unlink(missing_ok=True)
+                    cache.discard(Result(trial.job).checkpoint)
                 yield trial
 
     @property

@@ -17,7 +17,7 @@ from lupiet_mlflow.settings import OneOrMore, Settings
 from lupiet_mlflow.tracking.fetching import fetch_model, registered_name
 from lupiet_mlflow.workflows.configs.files import Config, Overrides, read_config
 from lupiet_mlflow.workflows.steps.command import Outcome, tracked
-from lupiet_mlflow.workflows.steps.scoring import evidence_on, refuse_unguarded, warn_of_short_cases
+from lupiet_mlflow.workflows.steps.scoring import evidence_on, maybe_seen, refuse_unguarded, unanswerable
 
 
 class _Timelines(Settings):
@@ -33,6 +33,7 @@ class _Labelled(Settings):
     data: AnyLabelledSource
 
 
+_LEFT_OUT = {"known": "of patients whom it may have been trained on", "unanswered": "in which it knows no word"}
 _DATA: dict[str, Any] = {"early": _Timelines, "teacher": _Timelines, "encoder": _Coded, "phenotype": _Labelled}
 
 
@@ -64,7 +65,7 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
         for remark in data.manifest.remarks:
             terminal.warn(remark)
 
-        own = fetched.version and fetched.version.tags.get("lupiet.data_digest") == data.manifest.digest
+        own = fetched.was_trained_on(data)
         split = split or ("test" if own else "all")
         wanted = (
             data.cases["label"].is_not_null() & data.cases["split"].is_in(SPLITS if split == "all" else [split])
@@ -73,16 +74,20 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
             # On its own data the split tells whom it learnt from, and asking for those is asking for just that.
             known = wanted & (data.cases["split"] != "test").to_numpy() & (split == "all")
         else:
-            known = wanted & known_people(predictor.folder, data)
-            warn_of_short_cases(data, wanted)
+            known = wanted & known_people(predictor, data)
+            known |= maybe_seen(fetched, settings.data, data, wanted & ~known)
         with terminal.progress("Scoring"):
-            evidence = evidence_on(predictor, data, wanted & ~known)
+            unanswered = unanswerable(predictor, data, wanted & ~known)
+            evidence = evidence_on(predictor, data, wanted & ~known & ~unanswered)
 
         if evidence.unscored:
             terminal.warn(f"The means leave out {', '.join(evidence.unscored)}: the cases lack two classes.")
         side = split if split in ("train", "validation") else "test"
         intervals = {name: evidence.resampled(name).interval() for name in evidence.metrics}
-        metrics: dict[str, float] = {"cases/scored": len(evidence.rows), "cases/known": int(np.sum(known))}
+        left_out = {"known": int(np.sum(known)), "unanswered": int(np.sum(unanswered))}
+        metrics: dict[str, float] = {"cases/scored": len(evidence.rows)} | {
+            f"cases/{k}": n for k, n in left_out.items()
+        }
         for name, interval in intervals.items():
             metrics |= interval.named(f"{side}/{name}")
         run.log(metrics=metrics, tags={"lupiet.split": split})
@@ -91,6 +96,8 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
             + " (synthetic data)" * data.manifest.synthetic,
             ["metric", "value (95% interval)"],
             [[NAMES[name], f"{interval:.3f}"] for name, interval in intervals.items()],
-            note=f"{np.sum(known):,} cases of patients whom it was trained on are left out." * bool(known.any()),
+            note=" ".join(
+                f"{count:,} cases {_LEFT_OUT[why]} are left out." for why, count in left_out.items() if count
+            ),
         ).show()
         return Outcome(run_id=run.id, model_uri=fetched.uri, metrics=metrics)

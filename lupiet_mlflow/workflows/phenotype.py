@@ -1,7 +1,5 @@
 """`phenotype`: classifiers on registered encoders' features, against a bag of words."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
@@ -41,7 +39,7 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
         given_test = scored == [final]
 
         held_out = rows[(cases["split"] != "train").to_numpy()] if given_test else rows
-        features = ChartFeatures(settings, words, rows, _encoders(run, settings.encoder, words, held_out))
+        features = ChartFeatures(settings, words, rows, _encoders(run, settings, words, held_out))
         fitted = _fit(features, labels, people, scored, [] if given_test else [final])
 
         evidence = {s: pool_folds(rows, people, labels, scored, fits[: len(scored)]) for s, fits in fitted.items()}
@@ -104,9 +102,10 @@ def _fit(
     return fitted
 
 
-def _encoders(run: Run, uris: Sequence[str], words: Tokens, held_out: np.ndarray) -> dict[str, Encoder]:
+def _encoders(run: Run, settings: PhenotypeConfig, words: Tokens, held_out: np.ndarray) -> dict[str, Encoder]:
     """Each encoder under its registered name, with its version if two share the name."""
-    opened = {uri.removeprefix("models:/"): e for e, uri in (open_encoder(run, u, words.data, held_out) for u in uris)}
+    found = (open_encoder(run, uri, settings.data, words.data, held_out) for uri in settings.encoder)
+    opened = {uri.removeprefix("models:/"): encoder for encoder, uri in found}
     names = [uri.partition("/")[0] for uri in opened]
     return {
         name if name and names.count(name) == 1 else uri: opened[uri] for name, uri in zip(names, opened, strict=True)

@@ -50,26 +50,31 @@ def predict(
         table, *listing = (open_table(path, spec.layout.columns.values()) for path in sources)
         batches = fetched.predictor.predict(table, as_of, next(iter(listing), None), explain=explain, layer=layer)
         with terminal.progress("Scoring"), cache.replacing(target) as draft:
-            count, unanswered = _write(batches, draft)
+            count, unanswered, guarded = _write(batches, draft)
         run.log(metrics={"cases/scored": count - unanswered, "cases/unanswered": unanswered})
         terminal.say(
             f"Wrote {count:,} cases to {target}." + f" {unanswered:,} have no answer; see `reason`." * bool(unanswered)
         )
+        if guarded:
+            terminal.warn(
+                f"{guarded:,} cells start with an added apostrophe, since a spreadsheet would run them. "
+                "For the exact values, write .parquet or .jsonl."
+            )
         return Outcome(run_id=run.id, model_uri=fetched.uri, output=str(target), cases=count, unanswered=unanswered)
 
 
-def _write(batches: Iterable[pl.DataFrame], path: Path) -> tuple[int, int]:
-    """Returns how many cases there were, and how many of them have no answer."""
-    count, unanswered, parquet = 0, 0, None
+def _write(batches: Iterable[pl.DataFrame], path: Path) -> tuple[int, int, int]:
+    """Returns how many cases there were, how many of them have no answer, and how many cells were guarded."""
+    count, unanswered, guarded, parquet = 0, 0, 0, None
     with ExitStack() as stack:
         file = stack.enter_context(path.open("wb"))
         for batch in batches:
             if path.suffix.lower() == ".csv":
-                write_csv(batch, file, header=not count)
+                guarded += write_csv(batch, file, header=not count)
             elif path.suffix.lower() == ".jsonl":
                 batch.write_ndjson(file)
             else:
                 parquet = parquet or stack.enter_context(pq.ParquetWriter(file, batch.to_arrow().schema))
                 parquet.write_table(batch.to_arrow())
             count, unanswered = count + len(batch), unanswered + batch["reason"].count()
-    return count, unanswered
+    return count, unanswered, guarded

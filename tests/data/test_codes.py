@@ -39,6 +39,44 @@ def test_a_code_of_another_system_is_refused(system, code):
         read(system, code)
 
 
+def read_all(system, codes, **options):
+    return read_codes(Rows.numbered("codes.csv", pl.DataFrame({"s": system, "c": codes})), "s", "c", **options)
+
+
+@pytest.mark.parametrize(
+    ("system", "codes"),
+    [
+        ("icd9cm", ["389", "4019", "V5861"]),
+        ("icd9cm", [3811, 4019]),
+        ("icd9cm", [250.1, 38.9]),
+        ("icd9proc", ["331", "3893"]),
+        ("icd10pcs", ["16070", "0DTJ4ZZ"]),
+    ],
+)
+def test_codes_that_may_have_lost_zeros_are_refused_unless_the_config_trusts_them(system, codes):
+    with pytest.raises(DataError, match=r"row 1.*may have lost zeros.*trust_codes"):
+        read_all(system, codes)
+    assert read_all(system, codes, trusted=True).count() == len(codes)
+
+
+@pytest.mark.parametrize("codes", [["389", "0389", "4019"], ["486", "401.9"], ["486", "401"], ["4019", "25000"]])
+def test_codes_whose_zeros_are_whole_are_read(codes):
+    assert read_all("icd9cm", codes).to_list() == [f"icd9cm:{code.replace('.', '')}" for code in codes]
+
+
+def test_a_floats_dot_makes_no_other_code():
+    with pytest.raises(DataError, match="not a code of the row's system"):
+        read_all("icd9cm", ["389.0", "4019.0"])
+
+
+@pytest.mark.parametrize("only", ["opioid", "305.50", "icd9cm:30400"])
+def test_whole_codes_that_have_lost_their_last_zeros_are_refused(only):
+    cut = pl.Series([["icd9cm:304", "icd9cm:3055"], ["icd9cm:30401"], ["icd9cm:4019"]])
+    with pytest.raises(DataError, match="without its last zeros"):
+        code_targets(cut, np.arange(3), CodeSettings(only=only, min_cases=1))
+    assert code_targets(cut, np.arange(3), CodeSettings(min_cases=2))[0] == ["icd9cm:304"]
+
+
 @settings(max_examples=100)
 @given(st.sampled_from(list(SYSTEMS)), st.text("0123456789.EVaz *é٣", max_size=8))
 def test_any_code_is_refused_or_has_a_category(system, code):

@@ -173,7 +173,7 @@ SPELLINGS = {
 }
 
 
-def random_export(rng):
+def random_export(rng, cases=12):
     """Tables whose notes say `later` if nobody could read them by 24 hours, and the keys that a user would give."""
     spell, unit = SPELLINGS[rng.choice(list(SPELLINGS))]
     dates, placeholders = rng.choice([0, 0.3, 0.99, 1]), rng.choice([0, 0.2])
@@ -181,7 +181,7 @@ def random_export(rng):
     stored = rng.choice([None, None, "storetime", "AvailableTime", "available time", "Signed_DTTM"])
     start = rng.choice(["start", "Start", "intime", None])
     notes, stays = [], []
-    for case in range(12):
+    for case in range(cases):
         admitted = START + timedelta(days=case, minutes=rng.randrange(900))
         stays.append({"case_id": case, "label": case % 2, **({start: spell(admitted)} if start else {})})
         for hour in [0, *rng.sample(range(1, 72), 8)]:

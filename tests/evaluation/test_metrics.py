@@ -6,6 +6,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics as reference
 
 from lupiet_mlflow.evaluation.calibration import Calibration
+from lupiet_mlflow.evaluation.evidence import CodeEvidence
 from lupiet_mlflow.evaluation.metrics import choose_threshold, macro_scores, score
 
 
@@ -63,3 +64,15 @@ def test_calibration_undoes_overconfidence(classes, shift):
     labels = (true + rng.gumbel(size=true.shape)).argmax(1)
     logits = 4 * (true - shift * (np.arange(classes) == 1))
     np.testing.assert_allclose(Calibration.fit(logits, labels).probabilities(logits), softmax(true, axis=1), atol=0.03)
+
+
+def test_no_case_chooses_the_threshold_at_which_its_codes_are_scored():
+    # Each half is perfect at a threshold of its own, which is wrong for the other half.
+    people, truth = np.arange(8), np.array([[True], [True], [False], [False]] * 2)
+    risks = np.where(people[:, None] % 2, np.where(truth, 0.9, 0.4), np.where(truth, 0.15, 0.07))
+
+    def f1(**threshold):
+        return CodeEvidence(people, people, truth, risks, ["a"], **threshold).measure("macro_f1", people >= 0)
+
+    assert f1() == pytest.approx(reference.f1_score(truth, risks >= np.where(people[:, None] % 2, 0.1, 0.5)))
+    assert f1(threshold=0.5) == pytest.approx(reference.f1_score(truth, risks >= 0.5))

@@ -1,7 +1,8 @@
+import polars as pl
 import pytest
 
 from benchmarks.false_claims import claim_rate, simulated_study
-from lupiet_mlflow.reporting.tables import TextTable
+from lupiet_mlflow.reporting.tables import TextTable, write_csv
 from lupiet_mlflow.reporting.verdict import Verdict
 
 
@@ -47,3 +48,17 @@ def test_users_text_stays_text_in_latex():
     latex = TextTable("50% #1", ["a_b"], [[r"\input{x} & $"]]).latex()
     assert r"\textbackslash{}input\{x\} \& \$ \\" in latex
     assert r"\caption{50\% \#1.}" in latex
+
+
+@pytest.mark.parametrize(
+    ("cell", "guarded"),
+    [
+        *((plain, False) for plain in ("-Xk3_a", "+", "-", "-12.5", "+ve", "@ward", "+a/B9==", "a=b(c)", "=")),
+        *((call, True) for call in ("=1+1", "=A1", "+SUM(A1)", "@SUM(A1)", "-2+cmd|' /C calc'!A0", "\t=cmd()")),
+    ],
+)
+def test_only_a_cell_that_could_call_something_is_guarded(tmp_path, cell, guarded):
+    assert write_csv(pl.DataFrame({cell: [cell]}), tmp_path / "out.csv") == guarded
+    assert (
+        pl.read_csv(tmp_path / "out.csv", has_header=False, infer_schema=False).rows() == [("'" * guarded + cell,)] * 2
+    )

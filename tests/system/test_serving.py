@@ -45,12 +45,32 @@ def zoned(column):
         lambda served: post(served, ROWS.assign(case_id=[1] * 4 + [2] * 4, unused="x")),
         lambda served: post(served, ROWS.assign(time=zoned("time"), start=zoned("start"))),
         lambda served: requests.post(served[0], ROWS.to_csv(index=False), headers={"Content-Type": "text/csv"}),
+        lambda served: post(served, ROWS.rename(columns={"case_id": "Case ID", "time": "TIME"})),
+        lambda served: requests.post(served[0], json={"inputs": ROWS.to_dict("list")}),
+        lambda served: requests.post(served[0], json={"instances": ROWS.to_dict("records")}),
+        lambda served: requests.post(served[0], json={"dataframe_split": ROWS.to_dict("split")}),
     ],
-    ids=["json", "numeric ids", "zoned times", "csv"],
+    ids=["json", "numeric ids", "zoned times", "csv", "respelt", "inputs", "instances", "split"],
 )
 def test_each_form_of_a_request_gets_the_same_answer(served, send):
     answers = send(served).json()["predictions"]
     assert [answer["probability"] for answer in answers] == pytest.approx(served[1])
+
+
+@pytest.mark.parametrize("name", ["as_of", "AsOf", "asOf", "AS-OF", "As Of"])
+def test_as_of_is_applied_however_it_is_spelt(served, name):
+    expected = post(served, ROWS[:1]).json()["predictions"][0]["probability"]
+    moment = "2030-01-13 10:00"
+    rows = ROWS[:4].assign(**{name: moment})
+    for response in (
+        post(served, rows),
+        post(served, ROWS[:4], params={name: moment}),
+        requests.post(served[0], json={"inputs": rows.to_dict("list")}),
+        requests.post(served[0], json={"instances": rows.to_dict("records")}),
+    ):
+        assert response.json()["predictions"][0]["probability"] == pytest.approx(expected)
+    assert expected != pytest.approx(served[1][0])
+    assert "takes only the params as_of" in post(served, ROWS, params={"as_at": moment}).json()["message"]
 
 
 def test_an_empty_window_is_null_with_a_reason(served):

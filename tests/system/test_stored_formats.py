@@ -2,18 +2,20 @@
 
 import json
 import shutil
+from datetime import date
 
 import polars as pl
 import pytest
 
 from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.tables import open_table
+from lupiet_mlflow.data.tables import frame_table, open_table
 from lupiet_mlflow.errors import ModelError
+from lupiet_mlflow.inference.fingerprints import doubtful_people, known_people
 from lupiet_mlflow.inference.loading import load_predictor
 from lupiet_mlflow.reporting.record import SearchRecord, StudyRecord
 from lupiet_mlflow.reporting.results import results_frame
 from lupiet_mlflow.reporting.surface import surface
-from tests.cohorts import ROOT, texts_by_case
+from tests.cohorts import ROOT, prepared_tables, texts_by_case
 
 STORED = ROOT / "tests/fixtures/format1"
 
@@ -38,6 +40,35 @@ def test_a_search_and_a_study_open_whole():
     assert study.searches == (search,)
     assert results_frame(study)["arm"].to_list() == ["linear", "lupiet-3d", "teacher-3d"]
     assert "lupiet-3d" in surface(search)
+
+
+def test_a_model_keeps_its_reading_of_words_and_takes_the_corrected_one_of_dates():
+    notes, model = pl.read_csv(STORED / "request.csv")[:2], load_predictor(STORED / "multirescnn")
+
+    def risk(notes):
+        return next(model.predict(frame_table("notes", notes)))["probability"].item()
+
+    assert risk(notes.with_columns(pl.col("text").str.replace_all(" ", "+ <"))) == risk(notes)
+    assert risk(notes.with_columns(time=pl.Series([notes["time"][0], "2030-01-14 00:00"]))) == risk(notes[:1])
+    assert risk(notes) != risk(notes[:1])
+
+
+def test_a_model_recognises_its_training_patients_in_the_same_text_or_doubts_them_all(tmp_path):
+    model, stored = load_predictor(STORED / "linear"), PreparedData(STORED / "prepared")
+    texts = pl.DataFrame(list(texts_by_case(stored).items()), ["case_id", "text"], orient="row").explode("text")
+    stays = stored.cases.select("case_id", "group", "label", "split", "start")
+    notes = texts.join(stays.select("case_id", "start"), on="case_id").select(
+        "case_id", "text", time=pl.col("start") + stored.documents["elapsed"]
+    )
+
+    same = prepared_tables(tmp_path, notes, stays)
+    assert same.manifest.digest == stored.manifest.digest
+    assert same.folder != stored.folder
+    assert known_people(model, same).tolist() == (same.cases["split"] != "test").to_list()
+    assert not doubtful_people(model, same).any()
+
+    undated = notes.with_columns(time=pl.when(pl.int_range(pl.len()) % 4 == 1).then(date(1900, 1, 1)).otherwise("time"))
+    assert doubtful_people(model, prepared_tables(tmp_path, undated, stays)).all()
 
 
 def test_a_model_from_a_later_format_is_refused(tmp_path):

@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,19 +11,35 @@ from lupiet_mlflow.data.windows import parse_window
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.text.tokens import tokenise
 from lupiet_mlflow.text.vocabulary import VocabularySettings, fit_vocabulary
-from lupiet_mlflow.text.words import END_OF_DOCUMENT, split_words
+from lupiet_mlflow.text.words import END_OF_DOCUMENT, SIGNS, split_words
 from tests.cohorts import cohort, prepared_tables, texts_by_case
 
 
-def spelt(texts):
-    words = split_words(pl.Series(texts, dtype=pl.String))
+def spelt(texts, **options):
+    words = split_words(pl.Series(texts, dtype=pl.String), **options)
     return [[words.distinct[i] for i in ids] for ids in np.split(words.ids, words.lengths.cumsum()[:-1])]
 
 
 @settings(max_examples=100)
-@given(st.lists(st.text("abAB19 \n\t.,-_?!é\xa0", max_size=30), min_size=1, max_size=5))
+@given(st.lists(st.text("abAB19 \n\t.,-_?!+<=%é\xa0", max_size=30), min_size=1, max_size=5))
 def test_words_are_those_of_a_plain_regular_expression(texts):
-    assert spelt(texts) == [[*re.findall(r"[^\W_]+|[?!]", text.lower()), END_OF_DOCUMENT] for text in texts]
+    plain = [[*re.findall(r"[^\W_]+|[?!]", text.lower()), END_OF_DOCUMENT] for text in texts]
+    assert spelt(texts, signs=False) == plain
+    assert [[word for word in words if word not in SIGNS] for words in spelt(texts)] == plain
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("ER+/PR-, HER2 (−)", "er + pr - her2 -"),
+        ("SpO2 <90%, BP > 90", "spo2 < 90 % bp > 90"),
+        ("K <= 3, Na ≥135 ↑", "k ≤ 3 na ≥ 135 ↑"),
+        ("BE -4, 2+ oedema", "be - 4 2 + oedema"),
+        ("follow-up 2-3 days ----- x=1", "follow up 2 3 days x 1"),
+    ],
+)
+def test_signs_that_carry_meaning_are_words(text, words):
+    assert spelt([text])[0][:-1] == words.split()
 
 
 def test_other_scripts():

@@ -115,6 +115,32 @@ def test_init_reads_an_ehrs_column_names_and_takes_no_ward_for_the_outcome():
     assert [line for line in lines if line not in Path("study.yaml").read_text()] == []
 
 
+def guesses(**columns):
+    """What `init` makes of notes that have these columns in place of `time`."""
+    notes, stays = cohort(24)
+    notes = notes.join(stays.drop("split", "ward"), on="case_id").with_columns(**columns).drop("time", "start")
+    notes.write_csv("notes.csv")
+    Path("study.yaml").unlink(missing_ok=True)
+    return lupiet.init(["notes.csv"])["columns"]
+
+
+@pytest.mark.usefixtures("client")
+def test_init_takes_the_time_that_is_a_documents_own_or_leaves_the_choice():
+    time, start = pl.col("time"), pl.col("start")
+    assert guesses(birth_date=start.dt.offset_by("-60y").dt.date(), note_date=time.dt.date())["time"] == "note_date"
+    found = guesses(admit_date=start, note_dttm=time, signed_dttm=time)
+    assert [found[role] for role in ("start", "time", "available_time")] == ["admit_date", "note_dttm", "signed_dttm"]
+    assert guesses(CONTACT_DATE=start.dt.date(), ENTRY_INSTANT_DTTM=time)["time"] == "ENTRY_INSTANT_DTTM"
+    assert guesses(CHARTDATE=time.dt.date(), CHARTTIME=time)["time"] == "CHARTTIME"
+
+    assert "time" not in guesses(CONTACT_DATE=time.dt.date(), ENTRY_INSTANT_DTTM=time)
+    assert "Choose among: CONTACT_DATE, ENTRY_INSTANT_DTTM" in Path("study.yaml").read_text()
+
+    for name in ("note_seq", "Nr"):
+        found = guesses(birth_date=start.dt.date(), **{name: pl.int_range(pl.len()) % 4 + 1})
+        assert (found["order"], "time" in found) == (name, False)
+
+
 def test_another_commands_config_is_sent_there():
     with pytest.raises(ConfigError, match="Run `lupiet pretrain`"):
         read_config({"name": "a", "data": {"codes": "codes.csv"}, "exclude": "b.yaml"}).checked(StudyConfig)

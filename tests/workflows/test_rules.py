@@ -45,7 +45,7 @@ def test_other_test_labels_and_texts_change_no_model_and_no_choice(client, tmp_p
     assert choices("first", (notes, stays)) == choices("second", other)
 
 
-def test_a_widened_study_trains_and_logs_only_what_is_new(client, tmp_path):
+def test_a_widened_study_trains_and_registers_only_what_is_new(client, tmp_path):
     config = write_study(tmp_path, methods=["baseline", "lupiet"], seeds=2)
 
     trainings = [
@@ -54,13 +54,23 @@ def test_a_widened_study_trains_and_logs_only_what_is_new(client, tmp_path):
     ]
 
     assert trainings == [6, 0, 3, 6, 3]
-    assert len(runs(client, "seed")) == sum(trainings)
     assert len(client.search_model_versions("name = 'icu.baseline'")) == 3
-    newest = runs(client, "arm", arm="baseline")[0]
-    assert {seed.data.tags["mlflow.parentRunId"] for seed in runs(client, "seed", arm="baseline")} == {
-        newest.info.run_id
-    }
     assert lupiet.study(config, "methods=baseline training.epochs=3").trainings == 2
+
+
+def test_a_finished_study_keeps_all_that_it_logged(client, tmp_path):
+    config = write_study(tmp_path, methods=["baseline", "lupiet"], search={"distillation_trials": 2})
+    lupiet.study(config)
+    before = {run.info.run_id: run.to_dictionary() for run in runs(client)}
+
+    newer = lupiet.study(config, "seeds=2")
+    lupiet.train(config)
+
+    assert {run_id: client.get_run(run_id).to_dictionary() for run_id in before} == before
+    children = [run for run in runs(client) if run.data.tags.get("mlflow.parentRunId") == newer.run_id]
+    assert sorted(run.info.run_name for run in children) == ["baseline", "lupiet-3d", "search lupiet-3d", "teacher-3d"]
+    first_seeds = [run for run in runs(client, "seed", arm="baseline") if run.data.params["seed"] == "0"]
+    assert [run.data.tags["lupiet.model_uri"] for run in first_seeds] == ["models:/icu.baseline/1"] * 3
 
 
 def test_a_deleted_run_an_emptied_cache_and_another_store_get_runs_of_their_own(
@@ -91,7 +101,6 @@ def test_train_and_search_share_a_studys_work(client, tmp_path):
 
     assert [teacher.model_uri, student.model_uri] == ["models:/icu.teacher-3d/1", "models:/icu.lupiet-3d/1"]
     assert [outcome.trainings for outcome in (teacher, found, student, lupiet.study(config))] == [1, 2, 0, 0]
-    assert (len(runs(client, "seed")), len(runs(client, "trial"))) == (2, 2)
     assert "surface.svg" in [file.path for file in client.list_artifacts(found.run_id)]
 
 

@@ -40,6 +40,8 @@ class ChartTables(Tables):
 class CodedTables(ChartTables):
     codes: ConfigPath
     """One row for each code of a case: `case_id`, `system` and `code`."""
+    trust_codes: bool = False
+    """Reads codes that look as if they had lost their leading zeros."""
 
     def files(self) -> list[Path]:
         return [*super().files(), self.codes]
@@ -52,9 +54,8 @@ class CodedTables(ChartTables):
         found = self.columns.find(roles, table.header)
         self.columns.require(roles, found, table.header, table.source)
         rows = table.read(found.values())
-        codes = pl.DataFrame(
-            {"case_id": rows.text(found["case_id"]), "code": read_codes(rows, found["system"], found["code"])}
-        )
+        spelt = read_codes(rows, found["system"], found["code"], trusted=self.trust_codes)
+        codes = pl.DataFrame({"case_id": rows.text(found["case_id"]), "code": spelt})
         read = super().read(spool, window)
         cases = with_codes(read.cases, codes)
         if cases["codes"].is_null().all():

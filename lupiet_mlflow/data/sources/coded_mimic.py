@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import polars as pl
 
-from lupiet_mlflow.data.codes import spell_codes, with_codes
+from lupiet_mlflow.data.codes import refuse_lost_zeros, spell_codes, with_codes
 from lupiet_mlflow.data.filters import Filters
 from lupiet_mlflow.data.flow import Flow
-from lupiet_mlflow.data.rows import ROW
+from lupiet_mlflow.data.rows import ROW, Rows
 from lupiet_mlflow.data.sources.mimic3 import Mimic3Tables
 from lupiet_mlflow.data.sources.mimic4 import Mimic4Tables
 from lupiet_mlflow.data.sources.mimic_tables import MimicTables, find_table
@@ -21,6 +21,9 @@ from lupiet_mlflow.data.windows import Window
 class CodedMimic(MimicTables):
     CODE_TABLES: ClassVar[dict[str, tuple[str, str | dict[str, str]]]]
     """Each table's column of codes, and their system, or their systems by `icd_version`."""
+
+    trust_codes: bool = False
+    """Reads codes that look as if they had lost their leading zeros."""
 
     def files(self) -> list[Path]:
         return [*(find_table(self.path, name) for name in ("admissions", *self.CODE_TABLES)), *self.note_files()]
@@ -50,6 +53,8 @@ class CodedMimic(MimicTables):
         else:
             rows = self.table(name, ["hadm_id", column, "icd_version"])
             rows = rows.with_columns(system=pl.col("icd_version").replace_strict(system, default=None))
+        if not self.trust_codes:
+            refuse_lost_zeros(Rows(find_table(self.path, name).name, rows), column, rows["system"])
         return rows.select(case_id="hadm_id", code=spell_codes(rows["system"], rows[column]))
 
 

@@ -14,6 +14,7 @@ import polars as pl
 from pydantic import Field
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.checksums import file_digest
 from lupiet_mlflow.data.columns import Columns
 from lupiet_mlflow.data.source import Source
 from lupiet_mlflow.data.sources.tables import Tables
@@ -50,7 +51,7 @@ class Demo(Source):
         return self._tables().read(spool, window)
 
     def _tables(self) -> Tables:
-        key = cache.key(self.cases, cache.file_key(Path(__file__)))
+        key = cache.key(self.cases, file_digest(Path(__file__)))
         folder = cache.entry("demo", key, lambda folder: write_demo(folder, self.cases))
         return Tables(
             documents=folder / "synthetic_notes.csv",

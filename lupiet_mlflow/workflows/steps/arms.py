@@ -66,6 +66,7 @@ class ArmTrainer:
             # A fold's model has trained on the study's test cases, so nobody should deploy it.
             if not self.material.partition.fold:
                 uris.append(registered.uri(publish(registered, seed.run, arm, [seed], self.material, teachers)))
+                seed.run.log(tags={"lupiet.model_uri": uris[-1]})
             self.schedule.seed_done(job, self.executor)
             metric = job.task.metric
             self.schedule.say(
@@ -102,7 +103,7 @@ class ArmTrainer:
             if run.reused:
                 return Seed(run, result, *self.material.predictions(result))
             history = run.log_epochs(watch(self.executor, job, name))
-            if not result.logits_file(job.task.rows["test"]).exists():
+            if not cache.is_intact(result.logits_file(job.task.rows["test"])):
                 list(self.executor.map(score_held_out, [job]))  # On a device that the config allows.
             seed = Seed(run, result, *self.material.predictions(result))
             summary = {

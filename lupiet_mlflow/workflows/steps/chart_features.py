@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow import cache, terminal
+from lupiet_mlflow.checksums import file_digest
 from lupiet_mlflow.data.windows import WholeTimeline
 from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.inference.encoder import Encoder
@@ -97,5 +98,5 @@ class ChartFeatures:
             encoder.save(folder / "encoder")
             read_dictionary(path, self.words).save(folder / "encoder", encoder.reader.vocabulary)
 
-        key = cache.key(encoder.key, cache.file_key(path), self.words.folder.name)
+        key = cache.key(encoder.key, file_digest(path), self.words.folder.name)
         return Encoder.load(cache.entry("models", key, build) / "encoder")

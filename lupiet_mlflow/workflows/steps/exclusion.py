@@ -13,7 +13,7 @@ from lupiet_mlflow.data.preparation import prepare_data
 from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.data.windows import WholeTimeline
 from lupiet_mlflow.errors import ConfigError
-from lupiet_mlflow.inference.fingerprints import case_fingerprints, people_with
+from lupiet_mlflow.inference.fingerprints import fingerprints_of, people_with
 from lupiet_mlflow.settings import OneOrMore, from_config_folder
 from lupiet_mlflow.workflows.configs.files import read_config
 from lupiet_mlflow.workflows.configs.phenotype import PhenotypeConfig
@@ -44,8 +44,8 @@ def excluded(data: PreparedData, entries: tuple[Path | str, ...]) -> np.ndarray:
             raise ConfigError(f"exclude: there is no file {entry}.")
         if isinstance(entry, Path) and entry.suffix.lower() in _CONFIGS:
             other, held_out = _held_out(entry)
-            theirs = case_fingerprints(other).filter(pl.col("row").is_in(held_out["row"].implode()))
-            found |= people_with(theirs["fingerprint"].to_numpy(), data) | _with_ids(data, set(held_out["group"]))
+            theirs = fingerprints_of(other, held_out["row"].to_numpy())
+            found |= people_with(theirs, data) | _with_ids(data, set(held_out["group"]))
             continue
         listed = _with_ids(data, _first_column(entry) if isinstance(entry, Path) else {entry})
         if not listed.any():

@@ -7,6 +7,7 @@ import numpy as np
 from lupiet_mlflow import cache
 from lupiet_mlflow.data.preparation import prepare_data
 from lupiet_mlflow.data.prepared import PreparedData
+from lupiet_mlflow.data.source import Source
 from lupiet_mlflow.data.windows import WholeTimeline
 from lupiet_mlflow.errors import ConfigError, ModelError
 from lupiet_mlflow.evaluation.evidence import CodeEvidence, Evidence, LabelEvidence
@@ -14,7 +15,7 @@ from lupiet_mlflow.inference.fingerprints import known_people
 from lupiet_mlflow.reporting.tables import TextTable
 from lupiet_mlflow.tracking.fetching import FetchedModel
 from lupiet_mlflow.tracking.runs import Run
-from lupiet_mlflow.workflows.steps.scoring import evidence_on, refuse_unguarded, warn_of_short_cases
+from lupiet_mlflow.workflows.steps.scoring import evidence_on, maybe_seen, refuse_unguarded, unanswerable
 
 
 def pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: FetchedModel | None) -> str:
@@ -33,7 +34,7 @@ def pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: F
     data = prepare_data(settings.data, windows, for_training=False)
     refuse_unguarded(challenger, settings.data, data, exactly=True)
     run.log_dataset(settings.name, data.manifest.digest, {}, {"num_rows": len(data.cases)})
-    found = _comparable(_evidence(run, models, data))
+    found = _comparable(_evidence(run, models, settings.data, data))
     metric = settings.metric or ("macro_f1" if len(getattr(found[0], "classes", ())) > 2 else "auroc")
     if lacking := {settings.promotion.metric, *settings.promotion.floors} - {None, *found[0].metrics}:
         raise ConfigError(f"promotion: this kind of model has no {min(lacking)}. Use {', '.join(found[0].metrics)}.")
@@ -66,14 +67,15 @@ def pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: F
     return "Passed: " + "; ".join(f"{check.name} ({check.found})" for check in checks)
 
 
-def _evidence(run: Run, models: list[FetchedModel], data: PreparedData) -> list[Evidence]:
+def _evidence(run: Run, models: list[FetchedModel], source: Source, data: PreparedData) -> list[Evidence]:
     test = (data.cases["part"] == "test").to_numpy() & data.cohort(models[0].predictor.spec.window)
-    known = np.any([known_people(model.predictor.folder, data) for model in models], axis=0)
-    if any(m.version and m.version.tags.get("lupiet.data_digest") != data.manifest.digest for m in models):
-        warn_of_short_cases(data, test)
-    run.log(metrics={"cases/known": int(np.sum(test & known))})
+    known = test & np.any([known_people(model.predictor, data) for model in models], axis=0)
+    for model in (model for model in models if not model.was_trained_on(data)):
+        known |= maybe_seen(model, source, data, test & ~known)
+    unanswered = np.any([unanswerable(model.predictor, data, test & ~known) for model in models], axis=0)
+    run.log(metrics={"cases/known": int(known.sum()), "cases/unanswered": int(unanswered.sum())})
     if (test & ~known).any() or (kind := models[0].predictor.spec.kind) == "early":
-        return [evidence_on(model.predictor, data, test & ~known) for model in models]
+        return [evidence_on(model.predictor, data, test & ~known & ~unanswered) for model in models]
     # A model that was refitted on all its cases keeps the answers that it gave while they were held out.
     saved = [(CodeEvidence if kind == "encoder" else LabelEvidence).load(m.predictor.folder) for m in models]
     if any(digest != data.manifest.digest or not np.array_equal(e.rows, saved[0][0].rows) for e, digest in saved):

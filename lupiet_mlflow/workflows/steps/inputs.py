@@ -17,7 +17,7 @@ from lupiet_mlflow.models.network import Architecture
 from lupiet_mlflow.text.embeddings import Embedder, embed_documents
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.text.subwords import Subwords
-from lupiet_mlflow.text.tokens import Tokens
+from lupiet_mlflow.text.tokens import Tokens, tokenise
 from lupiet_mlflow.text.vectors import read_vectors
 from lupiet_mlflow.text.vocabulary import Vocabulary, VocabularySettings, fit_vocabulary
 from lupiet_mlflow.training.executor import Executor
@@ -63,7 +63,8 @@ def from_encoder(tokens: Tokens, encoder: Encoder, windows: Sequence[Window]) ->
     """The encoder's own vocabulary, and its weights to start from."""
     if encoder.spec.unit != "words":
         raise ModelError("An encoder of concepts cannot be fine-tuned on words. Give one that reads words.")
-    reading = words(tokens, encoder.reader.vocabulary, windows)
+    vocabulary = encoder.reader.vocabulary
+    reading = words(tokenise(tokens.data, signs=vocabulary.signs), vocabulary, windows)
     inputs = Inputs(encoder.key, reading.inputs.size, reading.inputs.windows, weights=encoder.weights)
     return Reading(inputs, reading.reader)
 

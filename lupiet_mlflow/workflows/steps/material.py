@@ -1,18 +1,19 @@
 """From prepared data and one partition to a task, and back from a model's logits to predictions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from lupiet_mlflow import terminal
 from lupiet_mlflow.data.labels import number_labels
 from lupiet_mlflow.data.partitions import Partition
 from lupiet_mlflow.data.prepared import PreparedData
 from lupiet_mlflow.data.windows import Window
-from lupiet_mlflow.errors import ModelError
+from lupiet_mlflow.errors import DataError, ModelError
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.evaluation.predictions import Predictions, held_out_cases
 from lupiet_mlflow.inference.classifier import Reader
@@ -24,6 +25,7 @@ from lupiet_mlflow.models.transformer import FineTuned
 from lupiet_mlflow.text.subwords import Subwords
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.text.transformer import Transformer
+from lupiet_mlflow.text.vocabulary import Vocabulary
 from lupiet_mlflow.tracking.fetching import is_model_uri
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.training.executor import Executor
@@ -70,6 +72,10 @@ class Material:
         bag = inputs.words(tokens, inputs.vocabulary_of(tokens, partition, settings.vocabulary), windows)
         model, reading, encoder = _model_input(run, settings, tokens, partition, windows, bag, executor)
         readings = {"bag": bag, model.reads: reading}
+        held_out = sum(len(partition.rows[split]) for split in ("validation", "test"))
+        if reading.reader is bag.reader:
+            partition = _without_unanswerable(partition, bag, window, labels)
+        unanswered = held_out - sum(len(partition.rows[split]) for split in ("validation", "test"))
         task = Task(
             data=data.manifest.digest,
             inputs={reads: reading.inputs for reads, reading in readings.items()},
@@ -95,7 +101,7 @@ class Material:
             ),
             readers={reads: reading.reader for reads, reading in readings.items()},
             encoders=(encoder.folder,) if encoder else (),
-            metrics=bag.metrics | reading.metrics,
+            metrics=bag.metrics | reading.metrics | {"cases/unanswered": unanswered},
         )
 
     def trained_on(self, job: Job) -> np.ndarray:
@@ -117,6 +123,21 @@ class Material:
         return calibration, Predictions(cases, calibration.probabilities(np.vstack(logits)), self.classes)
 
 
+def _without_unanswerable(partition: Partition, bag: inputs.Reading, window: Window, labels: np.ndarray) -> Partition:
+    """A served model gives no answer to a case with no word of its vocabulary, so no such case scores it."""
+    assert isinstance(bag.reader, Vocabulary)
+    rows = dict(partition.rows)
+    for split in ("validation", "test"):
+        known = bag.inputs.windows[str(window)].select(rows[split]).has_any(bag.reader.are_words)
+        if not known.all():
+            rows[split] = rows[split][known]
+            found = f"{np.sum(~known):,} of {len(known):,} {split} cases have no word of the vocabulary in {window}"
+            if len(set(labels[rows[split]]) & set(labels[rows["train"]])) < 2:
+                raise DataError(f"{found}, which leaves too few to score. Check data.columns.text and the split.")
+            terminal.warn(f"{found}. A model gives them no answer, so they are not scored.")
+    return replace(partition, rows=rows)
+
+
 def _model_input(
     run: Run,
     settings: StudyConfig,
@@ -130,10 +151,10 @@ def _model_input(
     model, data = settings.model, tokens.data
     held_out = np.r_[partition.rows["validation"], partition.rows["test"]]
     if settings.start_from:
-        encoder, _ = open_encoder(run, settings.start_from, data, held_out)
+        encoder, _ = open_encoder(run, settings.start_from, settings.data, data, held_out)
         return encoder.spec.model, inputs.from_encoder(tokens, encoder, windows), encoder
     if isinstance(model, DocumentLSTM) and is_model_uri(model.encoder):
-        encoder, uri = open_encoder(run, model.encoder, data, held_out)
+        encoder, uri = open_encoder(run, model.encoder, settings.data, data, held_out)
         if encoder.reader.needs_concepts:
             raise ModelError(f"{uri} reads given concepts, and a study has only text. Pretrain it with a `dictionary`.")
         return model.updated(encoder=uri), inputs.documents(data, encoder, windows, executor), encoder

@@ -76,7 +76,7 @@ def publish(
     return registered.publish(
         run,
         spec,
-        cache.key(run.id, [seed.result.digest for seed in seeds]),
+        cache.key(arm.name, to_deploy, [(seed.result.job.key, seed.result.digest) for seed in seeds]),
         fill,
         arm_tags(arm) | {"lupiet.seeds": [s.result.job.seed for s in seeds], "lupiet.teacher_runs": teacher_runs},
         lambda: classifier_card(spec, arm.about, manifest, teacher_runs, [seed.predictions for seed in seeds]),

@@ -11,7 +11,7 @@ from lupiet_mlflow.reporting.pretraining import (
     pretraining_page,
     pretraining_table,
 )
-from lupiet_mlflow.reporting.record import StudyRecord
+from lupiet_mlflow.reporting.record import FORMAT, StudyRecord
 from lupiet_mlflow.reporting.results import results_frame, results_table
 from lupiet_mlflow.reporting.study_page import study_page
 from lupiet_mlflow.reporting.tables import write_csv
@@ -32,7 +32,8 @@ def log_report(run: Run, record: Record, seeds: Seeds | None = None) -> Page:
     else:
         page, frame, tables = pretraining_page(record), pretraining_frame(record), [pretraining_table(record)]
     with run.artifacts() as folder:
-        (folder / RECORD_FILE).write_text(record.model_dump_json(indent=2), encoding="utf-8")
+        if record.format == FORMAT:  # An older record stays as its release wrote it.
+            (folder / RECORD_FILE).write_text(record.model_dump_json(indent=2), encoding="utf-8")
         (folder / "report.html").write_text(page.html(), encoding="utf-8")
         (folder / "results.tex").write_text("\n".join(table.latex() for table in tables), encoding="utf-8")
         write_csv(frame, folder / "results.csv")

@@ -15,14 +15,15 @@ from lupiet_mlflow.data.source import Source
 from lupiet_mlflow.data.sources.tables import TableSource
 from lupiet_mlflow.errors import ConfigError, DataError, ModelError
 from lupiet_mlflow.evaluation.evidence import ClassEvidence, CodeEvidence, Evidence, LabelEvidence
-from lupiet_mlflow.evaluation.metrics import decide
+from lupiet_mlflow.evaluation.metrics import choose_code_threshold, decide
 from lupiet_mlflow.inference.classifier import Classifier
 from lupiet_mlflow.inference.encoder import Encoder
-from lupiet_mlflow.inference.fingerprints import unrecognisable
+from lupiet_mlflow.inference.fingerprints import doubtful_people
 from lupiet_mlflow.inference.phenotyper import Phenotyper
 from lupiet_mlflow.inference.predictor import Predictor
 from lupiet_mlflow.tracking.fetching import FetchedModel
 
+MOST_DOUBTFUL = 0.1
 _GUARDS = {
     "available_time": ("reads a document only from its", "documents can be read at once"),
     "start": ("counts its window from a case's", "cases start at their first document"),
@@ -44,7 +45,9 @@ def evidence_on(model: Predictor, data: PreparedData, wanted: np.ndarray) -> Evi
         truth = has_codes(cases["codes"], model.spec.codes, collapsed=model.spec.collapsed)
         if not truth.any():
             raise DataError("No case to score has any of the encoder's codes. Check their systems.")
-        return CodeEvidence(rows, people, truth, probabilities, model.spec.codes)
+        validation, _ = CodeEvidence.load(model.folder)
+        threshold = choose_code_threshold(validation.truth, validation.probabilities)
+        return CodeEvidence(rows, people, truth, probabilities, model.spec.codes, threshold)
 
     if isinstance(model, Phenotyper):
         specs = model.spec.labels
@@ -62,6 +65,16 @@ def evidence_on(model: Predictor, data: PreparedData, wanted: np.ndarray) -> Evi
     return ClassEvidence(
         rows, people, numbers, np.vstack([*map(model.probabilities, batches)]), spec.threshold, spec.classes
     )
+
+
+def unanswerable(model: Predictor, data: PreparedData, wanted: np.ndarray) -> np.ndarray:
+    """The `wanted` cases in which the model knows no word. It gives them no answer in service, so none is scored."""
+    found = np.zeros(len(wanted), bool)
+    for cases in model.cases_of(data, pl.Series(wanted)):
+        found[cases.frame["row"].to_numpy()] = ~model.can_answer(cases)
+    if found.any() and found.sum() == wanted.sum():
+        raise DataError("The model knows no word of any case to score. Check data.columns.text, and the language.")
+    return found
 
 
 def refuse_unguarded(model: FetchedModel, source: Source, data: PreparedData, *, exactly: bool = False) -> None:
@@ -89,9 +102,26 @@ def refuse_unguarded(model: FetchedModel, source: Source, data: PreparedData, *,
             )
 
 
-def warn_of_short_cases(data: PreparedData, wanted: np.ndarray) -> None:
-    if short := int(np.sum(wanted & unrecognisable(data))):
-        terminal.warn(f"{short:,} cases have too little text to tell whether a model was trained on their patients.")
+def maybe_seen(model: FetchedModel, source: Source, data: PreparedData, wanted: np.ndarray) -> np.ndarray:
+    """The `wanted` cases that the model might have been trained on, though it does not recognise them.
+
+    A few can be left out. Leaving out more would score the model on another kind of patient.
+    """
+    doubtful = wanted & doubtful_people(model.predictor, data) & (not source.new_patients)
+    if doubtful.sum() > MOST_DOUBTFUL * wanted.sum():
+        cause = (
+            "An earlier release made it, and kept no mark of short cases, or read these files differently."
+            if model.predictor.spec.format == 1
+            else "Short cases can be recognised only with the cache (LUPIET_CACHE) that trained it."
+        )
+        raise ModelError(
+            f"Refused: nothing shows whether {model.uri} was trained on the patients of {doubtful.sum():,} of the "
+            f"{wanted.sum():,} cases to score. {cause} If it was trained on none of them, add {{new_patients: true}} "
+            "to data. Otherwise give new patients, or train it again."
+        )
+    if doubtful.any():
+        terminal.say(f"{doubtful.sum():,} cases are left out: they are too short to tell whether {model.uri} saw them.")
+    return doubtful
 
 
 def _numbered(cases: pl.DataFrame, column: str, known: tuple[str, ...], *, closed: bool) -> np.ndarray:

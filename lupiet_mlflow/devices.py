@@ -1,0 +1,25 @@
+"""Where networks run: on CUDA, or else on the CPU. Apple's MPS lacks operations that the packed layers use."""
+
+import shutil
+
+import torch
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def describe_device(device: torch.device) -> str:
+    return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
+
+
+def unused_gpu() -> str | None:
+    """Why a GPU that this machine seems to have cannot be used, if there is one."""
+    if torch.cuda.is_available():
+        return None
+    if torch.backends.mps.is_available():
+        return "This machine's Apple GPU is not used, since the networks need operations that it lacks."
+    if shutil.which("nvidia-smi"):
+        cause = "check the driver and CUDA_VISIBLE_DEVICES" if torch.version.cuda else "install a CUDA build of PyTorch"
+        return f"This machine has NVIDIA's tools, and PyTorch finds no GPU. If it has one, {cause}."
+    return None

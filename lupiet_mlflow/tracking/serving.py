@@ -1,0 +1,115 @@
+"""A predictor as an MLflow pyfunc."""
+
+from functools import cache as memoised
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from mlflow.exceptions import MlflowException
+from mlflow.protos.databricks_pb2 import BAD_REQUEST
+from mlflow.pyfunc import PyFuncModel
+from mlflow.pyfunc.model import PythonModel
+
+from lupiet_mlflow.data.columns import find_column
+from lupiet_mlflow.data.tables import frame_table
+from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.inference.loading import load_predictor
+from lupiet_mlflow.inference.predictor import Spec
+from lupiet_mlflow.inference.request import AS_OF
+
+
+class BadRequest(MlflowException, DataError):
+    """The scoring server puts the whole request in front of `message`, so ours cannot be changed."""
+
+    def __init__(self, message: str) -> None:
+        self._message = message
+        super().__init__(message, error_code=BAD_REQUEST)
+
+    @property
+    def message(self) -> str:
+        return self._message
+
+    @message.setter
+    def message(self, _: str) -> None:
+        pass
+
+
+class ServedModel(PythonModel):
+    def load_context(self, context: Any) -> None:
+        self.predictor = load_predictor(Path(context.artifacts["predictor"]))
+        _receive_requests_whole()
+
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        return self.answer(model_input, params)
+
+    def answer(self, request: Any, params: dict[str, Any] | None) -> pd.DataFrame:
+        try:
+            given = _as_frame(request)
+            # As text, any mix of Python objects reaches the code that reads files.
+            table = frame_table("The request", pl.DataFrame({str(name): _as_text(given[name]) for name in given}))
+            answers = pl.concat(self.predictor.predict(table, **self._options(params or {})))
+        except DataError as error:
+            raise BadRequest(str(error)) from None
+        nullable = {"int64": pd.Int64Dtype(), "double": pd.Float64Dtype()}
+        frame = answers.to_pandas(types_mapper=lambda kind: nullable.get(str(kind)))
+        for name in answers.select(pl.col(pl.String)).columns:
+            frame[name] = pd.Series(answers[name].to_list(), dtype=object)
+        ids = given[table.spelling(self.predictor.spec.layout.columns["case_id"])]
+        if ids.dtype.kind in "iuf":  # So that the answers join to the caller's own table.
+            frame["case_id"] = pd.to_numeric(frame["case_id"]).astype(ids.dtype)
+        return frame
+
+    def _options(self, params: dict[str, Any]) -> dict[str, Any]:
+        """A misspelt `as_of` would let later notes in, so an unknown param is refused."""
+        options, known = {}, param_names(self.predictor.spec)
+        for name, value in params.items():
+            if not (option := find_column(str(name), known)):
+                raise DataError(f"This model takes only the params {', '.join(known)}.")
+            if value not in (None, ""):
+                options[option] = str(value)
+        return options
+
+
+def param_names(spec: Spec) -> list[str]:
+    return [AS_OF, "layer"] if spec.kind == "encoder" else [AS_OF]
+
+
+@memoised
+def _receive_requests_whole() -> None:
+    """Lets our models, and no others, check their own requests.
+
+    MLflow would first hold a request to the signature. That refuses ids which are whole numbers, and drops in silence
+    a column or param that is spelt differently, such as `AsOf`. It has no setting for either, and the server needs the
+    signature to read 007 as text.
+    """
+    enforcing = PyFuncModel.predict
+
+    @wraps(enforcing)
+    def predict(loaded: PyFuncModel, data: Any, params: dict[str, Any] | None = None) -> Any:
+        try:
+            model = loaded.unwrap_python_model()
+        except MlflowException:  # It is of another flavour.
+            model = None
+        return model.answer(data, params) if isinstance(model, ServedModel) else enforcing(loaded, data, params)
+
+    PyFuncModel.predict = predict  # type: ignore[method-assign, assignment]
+
+
+def _as_frame(request: Any) -> pd.DataFrame:
+    """From a table, a list of rows, a dict of columns, or one row."""
+    if isinstance(request, pl.DataFrame):
+        return request.to_pandas()
+    one_row = isinstance(request, dict) and not any(np.ndim(value) for value in request.values())
+    try:
+        return pd.DataFrame([request] if one_row else request)
+    except (ValueError, TypeError):
+        raise DataError("The request must be a table, with one row for each document.") from None
+
+
+def _as_text(column: pd.Series) -> pl.Series:
+    if column.dtype.kind in "iuf":
+        return pl.Series(pl.from_pandas(column))
+    return pl.Series([None if pd.isna(cell) is True else str(cell) for cell in column], dtype=pl.String)
