@@ -18,6 +18,8 @@ UNIQUE_BYTES = 200
 """Text of this length is not written twice by chance, and cannot be found again by trying candidates."""
 MOST_COPIES = 10
 """A document that more patients have is a template."""
+COPIED_SHARE = 0.85
+"""A copy may have been exported later, or with a line changed."""
 
 
 def plain_id(ids: pl.Expr) -> pl.Expr:
@@ -31,17 +33,20 @@ def one_spelling(groups: pl.Expr) -> pl.Expr:
 
 
 def with_copies_linked(cases: pl.DataFrame, documents: pl.DataFrame) -> pl.DataFrame:
-    """Makes one `patient` of two, if most of a case of the one is also in the other's documents."""
+    """Makes one `patient` of two, if nearly all of a case's text, templates apart, is in a case of the other."""
     texts = documents.select("case_id", "fingerprint", "size").unique(["case_id", "fingerprint"])
-    texts = texts.with_columns(case_size=pl.col("size").sum().over("case_id"))
-    texts = texts.filter(pl.col("fingerprint").is_duplicated()).join(cases.select("case_id", "patient"), on="case_id")
-    texts = texts.filter(pl.col("patient").n_unique().over("fingerprint").is_between(2, MOST_COPIES))
+    # A patient's cases at several prediction times have one timeline, which is compared once.
+    timelines = texts.group_by("case_id").agg(timeline=pl.col("fingerprint").bitwise_xor())
+    distinct = cases.select("case_id", "patient").join(timelines, on="case_id").unique(["patient", "timeline"])
+    texts = texts.join(distinct, on="case_id").with_columns(holders=pl.col("patient").n_unique().over("fingerprint"))
+    own = texts.filter(pl.col("holders") <= MOST_COPIES).with_columns(case_size=pl.col("size").sum().over("case_id"))
+    shared = own.filter(pl.col("holders") > 1)
     links = (
-        texts.join(texts.select("fingerprint", other="patient").unique(), on="fingerprint")
+        shared.join(shared.select("fingerprint", other_case="case_id", other="patient"), on="fingerprint")
         .filter(pl.col("patient") != pl.col("other"))
-        .group_by("case_id", "patient", "other", "case_size")
+        .group_by("case_id", "patient", "other_case", "other", "case_size")
         .agg(pl.sum("size"))
-        .filter(pl.col("size") >= UNIQUE_BYTES, pl.col("size") > pl.col("case_size") / 2)
+        .filter(pl.col("size") >= UNIQUE_BYTES, pl.col("size") >= COPIED_SHARE * pl.col("case_size"))
     )
     if links.is_empty():
         return cases

@@ -76,6 +76,7 @@ def with_copies(notes, stays):
 
 def test_a_case_that_is_repeated_under_new_ids_stays_on_one_side(tmp_path):
     notes, stays = with_copies(*cohort(200))
+    notes = pl.concat([notes, notes[::4].with_columns(text=pl.lit("A long consent form. " * 99))])
     notes = notes.filter(~(pl.col("case_id").str.ends_with("again") & (pl.int_range(pl.len()) % 4 == 3)))
 
     cases = prepared_tables(tmp_path, notes, stays.drop("split")).cases
