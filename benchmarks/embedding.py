@@ -7,10 +7,10 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from benchmarks.harness import corpus, has_corpora, scratch, seconds, show
-from lupiet_mlflow.data.preparation import prepare_data
-from lupiet_mlflow.data.sources.tables import Tables
-from lupiet_mlflow.data.windows import parse_window
+from lupiet_mlflow.cohort.preparation import prepare_data
+from lupiet_mlflow.cohort.windows import parse_window
 from lupiet_mlflow.devices import best_device
+from lupiet_mlflow.sources.tables import Tables
 from lupiet_mlflow.text.embeddings import embed_documents
 from lupiet_mlflow.text.hub import model_folder
 from lupiet_mlflow.text.transformer import Transformer

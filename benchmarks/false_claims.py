@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from lupiet_mlflow.data.flow import Flow
+from lupiet_mlflow.documents.flow import Flow
 from lupiet_mlflow.evaluation.metrics import measure
 from lupiet_mlflow.evaluation.predictions import Predictions
 from lupiet_mlflow.reporting.profile import Profile, WindowProfile

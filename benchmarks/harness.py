@@ -99,8 +99,8 @@ def write_config(**config):
 
 def plan_of(**config):
     """A config's plan, for training its jobs with no tracking."""
-    from lupiet_mlflow.data.partitions import own_partition
-    from lupiet_mlflow.data.preparation import prepare_data
+    from lupiet_mlflow.cohort.partitions import own_partition
+    from lupiet_mlflow.cohort.preparation import prepare_data
     from lupiet_mlflow.text.tokens import tokenise
     from lupiet_mlflow.training.executor import Executor
     from lupiet_mlflow.workflows.configs.study import StudyConfig

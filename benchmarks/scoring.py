@@ -13,10 +13,10 @@ from benchmarks.floor import floor
 from benchmarks.harness import lengths, scratch, seconds, show, zipf
 from benchmarks.networks import SHAPES, WORDS
 from benchmarks.plain import copy_weights, padded
-from lupiet_mlflow.data.layout import Layout
-from lupiet_mlflow.data.tables import open_table
 from lupiet_mlflow.devices import best_device
+from lupiet_mlflow.documents.layout import Layout
 from lupiet_mlflow.evaluation.calibration import Calibration
+from lupiet_mlflow.files.tables import open_table
 from lupiet_mlflow.inference.classifier import ClassifierSpec
 from lupiet_mlflow.inference.loading import load_predictor
 from lupiet_mlflow.text.vocabulary import Vocabulary

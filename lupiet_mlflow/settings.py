@@ -1,5 +1,7 @@
 """The base of every config section. Each section is defined beside the code that it configures."""
 
+import json
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -76,3 +78,9 @@ OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list), _ListOrValue()]
 def default_kind(key: str, kind: str) -> BeforeValidator:
     """Lets a config leave out the key that chooses among several kinds of section."""
     return BeforeValidator(lambda given: {key: kind} | given if isinstance(given, dict) else given)
+
+
+def yaml_text(text: str) -> str:
+    """As a config has to spell it."""
+    plain = re.fullmatch(r"[\w./][\w./-]*", text) and text.lower() != "null"
+    return text if plain else json.dumps(text, ensure_ascii=False)

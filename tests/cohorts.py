@@ -8,9 +8,9 @@ import polars as pl
 import yaml
 from pydantic import TypeAdapter
 
-from lupiet_mlflow.data.preparation import prepare_data
-from lupiet_mlflow.data.sources import AnySource
-from lupiet_mlflow.data.windows import parse_window
+from lupiet_mlflow.cohort.preparation import prepare_data
+from lupiet_mlflow.cohort.windows import parse_window
+from lupiet_mlflow.sources import AnySource
 
 ROOT = Path(__file__).parents[1]
 START = datetime(2030, 1, 13, 8)

@@ -1,1 +1,1 @@
-"""From a source's files to a cohort of cases, each with a timeline of documents and a split."""
+"""What models of format 1 import from here when they are loaded."""

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from lupiet_mlflow.data.labels import YES_OR_NO
 from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.evaluation.metrics import decide
 from lupiet_mlflow.evaluation.predictions import probability_columns
+from lupiet_mlflow.files.labels import YES_OR_NO
 from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.phrases import driving_phrases
 from lupiet_mlflow.inference.predictor import SPEC_FILE, Cases, Predictor, Spec

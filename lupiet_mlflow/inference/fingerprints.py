@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.data.patients import UNIQUE_BYTES, plain_id
-from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.spool import fingerprints
-from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.cohort.patients import UNIQUE_BYTES
+from lupiet_mlflow.cohort.prepared import PreparedData
+from lupiet_mlflow.cohort.windows import WholeTimeline
+from lupiet_mlflow.documents.patient_columns import plain_id
+from lupiet_mlflow.documents.spool import fingerprints
 from lupiet_mlflow.inference.predictor import Predictor
 from lupiet_mlflow.text.tokens import tokenise
 from lupiet_mlflow.text.words import END_OF_DOCUMENT, SIGNS

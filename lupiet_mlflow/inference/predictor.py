@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow.checksums import matches
-from lupiet_mlflow.data.layout import Layout
-from lupiet_mlflow.data.prepared import PreparedData, batches_of_cases
-from lupiet_mlflow.data.spool import Spool
-from lupiet_mlflow.data.tables import Table
-from lupiet_mlflow.data.windows import CountWindow, TimeWindow, WholeTimeline, WindowSetting
+from lupiet_mlflow.cohort.prepared import PreparedData, batches_of_cases
+from lupiet_mlflow.cohort.windows import CountWindow, TimeWindow, WholeTimeline, WindowSetting
+from lupiet_mlflow.documents.layout import Layout
+from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.errors import ModelError
+from lupiet_mlflow.files.tables import Table
 from lupiet_mlflow.inference.request import AS_OF, Request, read_request
 from lupiet_mlflow.models.network import Architecture, Network
 from lupiet_mlflow.settings import Settings

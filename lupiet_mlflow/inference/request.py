@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from lupiet_mlflow.data import timelines
-from lupiet_mlflow.data.column_names import named_like
-from lupiet_mlflow.data.columns import DOCUMENT_ROLES, Columns, find_column, fold
-from lupiet_mlflow.data.layout import Layout, LayoutReader
-from lupiet_mlflow.data.rows import ROW, Rows
-from lupiet_mlflow.data.spool import Spool
-from lupiet_mlflow.data.tables import Table
-from lupiet_mlflow.data.time_spellings import TIME
+from lupiet_mlflow.cohort import timelines
+from lupiet_mlflow.documents.column_names import named_like
+from lupiet_mlflow.documents.columns import DOCUMENT_ROLES, Columns
+from lupiet_mlflow.documents.layout import Layout, LayoutReader
+from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.files.headers import find_column, fold
+from lupiet_mlflow.files.rows import ROW, Rows
+from lupiet_mlflow.files.tables import Table
+from lupiet_mlflow.files.time_spellings import TIME
 
 AS_OF = "as_of"
 _OF_CASES = ("start", "prediction_time", "concepts")

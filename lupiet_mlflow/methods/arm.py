@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.methods.plus_settings import PlusSettings
 from lupiet_mlflow.models.network import Architecture
 from lupiet_mlflow.training.job import Job

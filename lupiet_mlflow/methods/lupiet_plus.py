@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.methods.arm import Arm, Plan
 from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.methods.plus_settings import Kind

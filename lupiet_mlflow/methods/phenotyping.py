@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from lupiet_mlflow.data.partitions import deal
-from lupiet_mlflow.data.phenotypes import Label, Split
+from lupiet_mlflow.cohort.partitions import deal
+from lupiet_mlflow.cohort.phenotypes import Label, Split
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.evaluation.evidence import LabelEvidence
 from lupiet_mlflow.evaluation.metrics import choose_threshold, decide, macro_scores, measure

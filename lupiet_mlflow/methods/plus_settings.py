@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.settings import OneOrMore
 from lupiet_mlflow.training.cross_fitting import CrossFitted
 

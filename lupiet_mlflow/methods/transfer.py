@@ -1,6 +1,6 @@
 """A teacher's weights, fine-tuned on the early window; also the chain, longest window to shortest."""
 
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.methods.arm import Arm, Plan
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from lupiet_mlflow.data.prepared import Manifest
+from lupiet_mlflow.cohort.prepared import Manifest
 from lupiet_mlflow.evaluation.comparison import resample
 from lupiet_mlflow.evaluation.evidence import CodeEvidence, Evidence, LabelEvidence
 from lupiet_mlflow.evaluation.intervals import Interval

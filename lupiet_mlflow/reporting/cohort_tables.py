@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from lupiet_mlflow.data.flow import Unit
-from lupiet_mlflow.data.splits import SPLITS
+from lupiet_mlflow.cohort.splits import SPLITS
+from lupiet_mlflow.documents.flow import Unit
 from lupiet_mlflow.reporting.profile import Profile
 from lupiet_mlflow.reporting.tables import TextTable
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from lupiet_mlflow.data.flow import Flow
-from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.splits import SPLITS
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.prepared import PreparedData
+from lupiet_mlflow.cohort.splits import SPLITS
+from lupiet_mlflow.cohort.windows import Window
+from lupiet_mlflow.documents.flow import Flow
 from lupiet_mlflow.settings import Settings
 from lupiet_mlflow.text.tokens import Tokens
 

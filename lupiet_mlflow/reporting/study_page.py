@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lupiet_mlflow.data.windows import parse_window
+from lupiet_mlflow.cohort.windows import parse_window
 from lupiet_mlflow.evaluation.intervals import Resampled
 from lupiet_mlflow.evaluation.metrics import decide, measure
 from lupiet_mlflow.evaluation.predictions import Predictions

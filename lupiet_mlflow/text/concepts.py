@@ -17,10 +17,10 @@ from ahocorasick_rs import AhoCorasick
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.checksums import file_digest
-from lupiet_mlflow.data.delimited import BLOCK_CHARACTERS, open_text
-from lupiet_mlflow.data.prepared import batches_of_cases
-from lupiet_mlflow.data.tables import open_table
+from lupiet_mlflow.cohort.prepared import batches_of_cases
 from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.files.delimited import BLOCK_CHARACTERS, open_text
+from lupiet_mlflow.files.tables import open_table
 from lupiet_mlflow.text.tokens import Tokens, tokenise_as
 from lupiet_mlflow.text.vocabulary import Vocabulary
 from lupiet_mlflow.text.words import split_words

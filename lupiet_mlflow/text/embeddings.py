@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.prepared import PreparedData
+from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.text.sequences import Sequences
 
 SHARD_BYTES = 2**19

@@ -10,7 +10,7 @@ import polars as pl
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.checksums import file_digest
-from lupiet_mlflow.data.prepared import PreparedData
+from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.text.hub import copy_files, model_files
 from lupiet_mlflow.text.pretrained import Pretrained
 from lupiet_mlflow.text.sequences import Sequences

@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.threads import map_ahead
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.prepared import PreparedData
+from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.text.words import split_words
+from lupiet_mlflow.threads import map_ahead
 
 _THREADS = 3
 
@@ -70,5 +70,5 @@ def tokenise_as(data: PreparedData, form: str, texts: Iterable[pl.Series], *, si
         np.save(folder / "lengths.npy", np.concatenate(lengths))
         (folder / "lexicon.json").write_text(json.dumps(list(lexicon)))
 
-    key = cache.key(data.manifest.digest, form, signs, cache.code_key("data", "text"))
+    key = cache.key(data.manifest.digest, form, signs, cache.code_key("cohort", "text"))
     return Tokens(data, cache.entry("tokens", key, build), signs)

@@ -12,7 +12,7 @@ import polars as pl
 from pydantic import Field
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import ConfigPath, Settings
 from lupiet_mlflow.text.sequences import Sequences

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lupiet_mlflow.data.spool import end_to_end
+from lupiet_mlflow.documents.spool import end_to_end
 
 END_OF_DOCUMENT = "<end>"
 # Scripts written without spaces are read a character at a time.

@@ -14,7 +14,7 @@ from mlflow.exceptions import MlflowException
 from safetensors import SafetensorError
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.data.prepared import PreparedData
+from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.inference.fingerprints import TRAINED_ON
 from lupiet_mlflow.inference.loading import load_predictor

@@ -13,9 +13,9 @@ from mlflow.protos.databricks_pb2 import BAD_REQUEST
 from mlflow.pyfunc import PyFuncModel
 from mlflow.pyfunc.model import PythonModel
 
-from lupiet_mlflow.data.columns import find_column
-from lupiet_mlflow.data.tables import frame_table
 from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.files.headers import find_column
+from lupiet_mlflow.files.tables import frame_table
 from lupiet_mlflow.inference.loading import load_predictor
 from lupiet_mlflow.inference.predictor import Spec
 from lupiet_mlflow.inference.request import AS_OF

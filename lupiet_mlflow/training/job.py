@@ -13,7 +13,7 @@ from lupiet_mlflow.training.lessons import Lesson
 from lupiet_mlflow.training.loop import TrainingSettings
 from lupiet_mlflow.training.task import Inputs, Task
 
-_CODE = ("data", "text", "models", "evaluation", "training", "methods")
+_CODE = ("cohort", "text", "models", "evaluation", "training", "methods")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.data.preparation import prepare_data
-from lupiet_mlflow.data.sources import AnyCodedSource, AnyLabelledSource, AnySource
-from lupiet_mlflow.data.splits import SPLITS
-from lupiet_mlflow.data.windows import WindowSetting
+from lupiet_mlflow.cohort.preparation import prepare_data
+from lupiet_mlflow.cohort.splits import SPLITS
+from lupiet_mlflow.cohort.windows import TimeWindow, WindowSetting
 from lupiet_mlflow.errors import ConfigError, ModelError
 from lupiet_mlflow.inference.fingerprints import known_people
 from lupiet_mlflow.reporting.results import NAMES
 from lupiet_mlflow.reporting.tables import TextTable
 from lupiet_mlflow.settings import OneOrMore, Settings
+from lupiet_mlflow.sources import AnyCodedSource, AnyLabelledSource, AnySource
 from lupiet_mlflow.tracking.fetching import fetch_model, registered_name
 from lupiet_mlflow.workflows.configs.files import Config, Overrides, read_config
 from lupiet_mlflow.workflows.steps.command import Outcome, tracked
@@ -52,7 +52,8 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
         raw = read_config(config, set)
         settings = raw.only(_DATA[spec.kind].model_fields).checked(_DATA[spec.kind])
         windows = getattr(settings, "window", ()) or (spec.window,)
-        if lead := spec.layout.lead:
+        if spec.layout.lead:
+            lead = TimeWindow(spec.layout.lead.length)
             windows = (*windows, lead) if spec.kind == "early" else (lead,)
         if spec.kind == "early" and spec.window not in windows:
             raise ModelError(

@@ -9,10 +9,12 @@ from pathlib import Path
 import polars as pl
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.data.columns import Columns, fold, yaml_text
-from lupiet_mlflow.data.guessing import Sample, guess_columns, guess_note_type
-from lupiet_mlflow.data.windows import parse_window
+from lupiet_mlflow.cohort.windows import parse_window
+from lupiet_mlflow.documents.columns import Columns
+from lupiet_mlflow.documents.guessing import Sample, guess_columns, guess_note_type
 from lupiet_mlflow.errors import ConfigError
+from lupiet_mlflow.files.headers import fold
+from lupiet_mlflow.settings import yaml_text
 
 _LENGTHS = ("10s", "30s", "60s", "5m", "30m", "2h", "6h", "12h", "24h", "3d", "7d", "30d", "90d", "365d")
 _TEMPLATE = """\

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.data.phenotypes import Label, Split, outer_splits, read_labels
+from lupiet_mlflow.cohort.phenotypes import Label, Split, outer_splits, read_labels
 from lupiet_mlflow.evaluation.evidence import LabelEvidence
 from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.methods.phenotyping import FeatureSet, Fitted, Fold, pool_folds

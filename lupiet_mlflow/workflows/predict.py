@@ -9,8 +9,8 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.data.tables import open_table
 from lupiet_mlflow.errors import ConfigError
+from lupiet_mlflow.files.tables import open_table
 from lupiet_mlflow.reporting.tables import write_csv
 from lupiet_mlflow.tracking.fetching import fetch_model, registered_name
 from lupiet_mlflow.workflows.steps.command import Outcome, tracked

@@ -1,7 +1,7 @@
 """`prepare`: read, check, split and window the data, and log the dataset and its profile."""
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.data.partitions import own_partition
+from lupiet_mlflow.cohort.partitions import own_partition
 from lupiet_mlflow.workflows.configs.files import Config, Overrides
 from lupiet_mlflow.workflows.configs.study import DEMO, StudyConfig
 from lupiet_mlflow.workflows.steps.command import Outcome, command

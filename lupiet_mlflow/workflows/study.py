@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.data.partitions import Partition, fold_partitions, own_partition
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.partitions import Partition, fold_partitions, own_partition
+from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.reporting.record import best_on_validation
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.registry import RegisteredModel

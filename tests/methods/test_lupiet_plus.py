@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from lupiet_mlflow.data.windows import parse_window
+from lupiet_mlflow.cohort.windows import parse_window
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Plan
 from lupiet_mlflow.methods.linear import LINEAR

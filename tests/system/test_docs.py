@@ -13,7 +13,7 @@ from lupiet_mlflow.cli import app
 from tests.charts import charts
 from tests.cohorts import ROOT, TINY, cohort, runs
 from tests.processes import LUPIET, run
-from tests.sources import mimic_with_notes
+from tests.raw_files import mimic_with_notes
 
 QUICK = {
     "study": TINY,
@@ -75,7 +75,7 @@ def test_a_method_a_model_and_a_source_are_each_one_file_and_one_line(client, tm
     for package, name, before, added in (
         ("methods", "born_again", '"mixed":', '"born_again": born_again.arms, '),
         ("models", "mean", "Linear |", "mean.Mean | "),
-        ("data/sources", "folders", "Demo,", "folders.Folders | "),
+        ("sources", "folders", "Demo,", "folders.Folders | "),
     ):
         names = tmp_path / "lupiet_mlflow" / package / "__init__.py"
         names.write_text(f"from . import {name}\n" + names.read_text().replace(before, added + before, 1))

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from lupiet_mlflow.data.xmi import with_xmi_concepts
 from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.sources.xmi import with_xmi_concepts
 from lupiet_mlflow.text.concepts import read_dictionary
 from lupiet_mlflow.text.tokens import tokenise
 from tests.cohorts import cohort, prepared_tables

@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from lupiet_mlflow.data.windows import parse_window
+from lupiet_mlflow.cohort.windows import parse_window
 from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.text.embeddings import embed_documents
 from lupiet_mlflow.text.transformer import Transformer

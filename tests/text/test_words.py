@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lupiet_mlflow.data.partitions import own_partition
-from lupiet_mlflow.data.windows import parse_window
+from lupiet_mlflow.cohort.partitions import own_partition
+from lupiet_mlflow.cohort.windows import parse_window
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.text.tokens import tokenise
 from lupiet_mlflow.text.vocabulary import VocabularySettings, fit_vocabulary

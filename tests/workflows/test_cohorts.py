@@ -8,8 +8,8 @@ import pytest
 
 import lupiet_mlflow as lupiet
 from lupiet_mlflow.errors import DataError
+from tests.cohort.test_later_text import random_export
 from tests.cohorts import FILLER, artifact, cohort, runs, write_study
-from tests.data.test_later_text import random_export
 
 
 def with_early_deaths(cases=400):

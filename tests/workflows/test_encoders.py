@@ -11,7 +11,7 @@ from lupiet_mlflow.errors import ConfigError, DataError, ModelError
 from lupiet_mlflow.tracking.fetching import fetch_model
 from tests.charts import CONDITIONS, charts, write_phenotype, write_pretraining
 from tests.cohorts import PATIENT_ID, artifact, cohort, planted_in_store, request, runs, write_study
-from tests.sources import mimic_with_notes, write_i2b2
+from tests.raw_files import mimic_with_notes, write_i2b2
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ import lupiet_mlflow as lupiet
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.workflows.steps import material
 from tests.cohorts import FILLER, TINY, artifact, cohort, request, runs, write_study
-from tests.sources import mimic_with_notes, write_erisk, write_meds_labels
+from tests.raw_files import mimic_with_notes, write_erisk, write_meds_labels
 
 
 def served(uri, notes, stays):

@@ -12,8 +12,8 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from lupiet_mlflow.data.delimited import open_text
 from lupiet_mlflow.errors import ConfigError, did_you_mean
+from lupiet_mlflow.files.delimited import open_text
 from lupiet_mlflow.settings import Settings
 
 S = TypeVar("S", bound=Settings)

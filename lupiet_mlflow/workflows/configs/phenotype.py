@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from lupiet_mlflow.data.sources import AnyLabelledSource
 from lupiet_mlflow.evaluation.gate import Gate
 from lupiet_mlflow.inference.units import Unit
 from lupiet_mlflow.models.encoder import Layer
 from lupiet_mlflow.settings import ConfigPath, OneOrMore
+from lupiet_mlflow.sources import AnyLabelledSource
 from lupiet_mlflow.text.vocabulary import VocabularySettings
 from lupiet_mlflow.training.loop import TrainingSettings
 from lupiet_mlflow.training.resources import Resources

@@ -4,14 +4,14 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from lupiet_mlflow.data.code_targets import CodeSettings
-from lupiet_mlflow.data.sources import AnyCodedSource
+from lupiet_mlflow.cohort.code_targets import CodeSettings
 from lupiet_mlflow.evaluation.gate import Gate
 from lupiet_mlflow.inference.units import Unit
 from lupiet_mlflow.models import AnyEncoder
 from lupiet_mlflow.models.cnn import CNN
 from lupiet_mlflow.models.encoder import Layer
 from lupiet_mlflow.settings import ConfigPath
+from lupiet_mlflow.sources import AnyCodedSource
 from lupiet_mlflow.text.vocabulary import VocabularySettings
 from lupiet_mlflow.training.loop import TrainingSettings
 from lupiet_mlflow.training.resources import Resources

@@ -4,9 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from lupiet_mlflow.data.partitions import CrossValidation
-from lupiet_mlflow.data.sources import AnySource
-from lupiet_mlflow.data.windows import WholeTimeline, Window, WindowSetting
+from lupiet_mlflow.cohort.partitions import CrossValidation
+from lupiet_mlflow.cohort.windows import WholeTimeline, Window, WindowSetting
 from lupiet_mlflow.errors import did_you_mean
 from lupiet_mlflow.evaluation.gate import Gate
 from lupiet_mlflow.evaluation.metrics import Metric
@@ -16,6 +15,7 @@ from lupiet_mlflow.models import AnyArchitecture
 from lupiet_mlflow.models.embedding import WordArchitecture
 from lupiet_mlflow.models.multirescnn import MultiResCNN
 from lupiet_mlflow.settings import OneOrMore
+from lupiet_mlflow.sources import AnySource
 from lupiet_mlflow.text.vocabulary import VocabularySettings
 from lupiet_mlflow.training.lessons import Distillation
 from lupiet_mlflow.training.loop import TrainingSettings

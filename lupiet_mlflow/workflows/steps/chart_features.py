@@ -9,7 +9,7 @@ import polars as pl
 
 from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.checksums import file_digest
-from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.units import UnitReader

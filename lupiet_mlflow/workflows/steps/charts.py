@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.data.source import Source
-from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.inference.units import Unit
 from lupiet_mlflow.reporting.profile import Profile
+from lupiet_mlflow.sources.source import Source
 from lupiet_mlflow.text.concepts import HOW_TO_GIVE_CONCEPTS, Dictionary, concept_tokens, read_dictionary
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.tracking.runs import Run

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.data.code_targets import code_targets
-from lupiet_mlflow.data.partitions import own_partition
-from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.cohort.code_targets import code_targets
+from lupiet_mlflow.cohort.partitions import own_partition
+from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.evaluation.evidence import CodeEvidence
 from lupiet_mlflow.inference.units import UnitReader

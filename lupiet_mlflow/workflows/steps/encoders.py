@@ -3,11 +3,11 @@
 import numpy as np
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.source import Source
+from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.fingerprints import doubtful_people, known_people
+from lupiet_mlflow.sources.source import Source
 from lupiet_mlflow.tracking.fetching import fetch_model
 from lupiet_mlflow.tracking.runs import Run
 

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from pydantic import BeforeValidator, PlainSerializer, ValidationInfo
 
-from lupiet_mlflow.data.delimited import open_text
-from lupiet_mlflow.data.patients import plain_id
-from lupiet_mlflow.data.preparation import prepare_data
-from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.cohort.preparation import prepare_data
+from lupiet_mlflow.cohort.prepared import PreparedData
+from lupiet_mlflow.cohort.windows import WholeTimeline
+from lupiet_mlflow.documents.patient_columns import plain_id
 from lupiet_mlflow.errors import ConfigError
+from lupiet_mlflow.files.delimited import open_text
 from lupiet_mlflow.inference.fingerprints import fingerprints_of, people_with
 from lupiet_mlflow.settings import OneOrMore, from_config_folder
 from lupiet_mlflow.workflows.configs.files import read_config

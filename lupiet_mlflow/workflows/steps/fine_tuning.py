@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.data.partitions import deal
-from lupiet_mlflow.data.phenotypes import Label, Split
-from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.cohort.partitions import deal
+from lupiet_mlflow.cohort.phenotypes import Label, Split
+from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.methods.phenotyping import Fitted
 from lupiet_mlflow.training.executor import Executor

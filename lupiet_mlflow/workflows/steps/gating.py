@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.data.preparation import prepare_data
-from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.source import Source
-from lupiet_mlflow.data.windows import WholeTimeline
+from lupiet_mlflow.cohort.preparation import prepare_data
+from lupiet_mlflow.cohort.prepared import PreparedData
+from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.errors import ConfigError, ModelError
 from lupiet_mlflow.evaluation.evidence import CodeEvidence, Evidence, LabelEvidence
 from lupiet_mlflow.inference.fingerprints import known_people
 from lupiet_mlflow.reporting.tables import TextTable
+from lupiet_mlflow.sources.source import Source
 from lupiet_mlflow.tracking.fetching import FetchedModel
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.workflows.steps.scoring import evidence_on, maybe_seen, refuse_unguarded, unanswerable

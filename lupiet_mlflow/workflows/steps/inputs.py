@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.data.partitions import Partition
-from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.partitions import Partition
+from lupiet_mlflow.cohort.prepared import PreparedData
+from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.errors import ConfigError, ModelError
 from lupiet_mlflow.inference.classifier import Reader
 from lupiet_mlflow.inference.encoder import Encoder

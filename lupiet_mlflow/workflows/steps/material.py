@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.data.labels import number_labels
-from lupiet_mlflow.data.partitions import Partition
-from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.classes import number_labels
+from lupiet_mlflow.cohort.partitions import Partition
+from lupiet_mlflow.cohort.prepared import PreparedData
+from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.errors import DataError, ModelError
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.evaluation.predictions import Predictions, held_out_cases

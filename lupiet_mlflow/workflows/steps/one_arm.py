@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from lupiet_mlflow.data.partitions import own_partition
-from lupiet_mlflow.data.windows import parse_window
+from lupiet_mlflow.cohort.partitions import own_partition
+from lupiet_mlflow.cohort.windows import parse_window
 from lupiet_mlflow.errors import ConfigError, did_you_mean
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Arm

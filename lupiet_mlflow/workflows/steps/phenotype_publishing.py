@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import save_file
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.data.phenotypes import Label
+from lupiet_mlflow.cohort.phenotypes import Label
 from lupiet_mlflow.evaluation.evidence import LabelEvidence
 from lupiet_mlflow.inference.fingerprints import TRAINED_ON, fingerprints_of
 from lupiet_mlflow.inference.phenotyper import LabelSpec, PhenotyperSpec

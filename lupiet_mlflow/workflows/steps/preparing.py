@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.data.preparation import prepare_data
-from lupiet_mlflow.data.source import Source
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.preparation import prepare_data
+from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.reporting.cohort_tables import cohort_tables
 from lupiet_mlflow.reporting.profile import Profile
+from lupiet_mlflow.sources.source import Source
 from lupiet_mlflow.text.tokens import Tokens, tokenise
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.workflows.configs.study import StudyConfig

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from lupiet_mlflow.data.windows import Window
+from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.errors import ConfigError, DataError
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Arm, Plan

@@ -6,13 +6,11 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.data.code_targets import has_codes
-from lupiet_mlflow.data.columns import LABEL_PREFIX
-from lupiet_mlflow.data.filters import Filters
-from lupiet_mlflow.data.labels import numbered_as
-from lupiet_mlflow.data.prepared import PreparedData
-from lupiet_mlflow.data.source import Source
-from lupiet_mlflow.data.sources.tables import TableSource
+from lupiet_mlflow.cohort.classes import numbered_as
+from lupiet_mlflow.cohort.code_targets import has_codes
+from lupiet_mlflow.cohort.prepared import PreparedData
+from lupiet_mlflow.documents.columns import LABEL_PREFIX
+from lupiet_mlflow.documents.filters import Filters
 from lupiet_mlflow.errors import ConfigError, DataError, ModelError
 from lupiet_mlflow.evaluation.evidence import ClassEvidence, CodeEvidence, Evidence, LabelEvidence
 from lupiet_mlflow.evaluation.metrics import choose_code_threshold, decide
@@ -21,6 +19,8 @@ from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.fingerprints import doubtful_people
 from lupiet_mlflow.inference.phenotyper import Phenotyper
 from lupiet_mlflow.inference.predictor import Predictor
+from lupiet_mlflow.sources.source import Source
+from lupiet_mlflow.sources.tables import TableSource
 from lupiet_mlflow.tracking.fetching import FetchedModel
 
 MOST_DOUBTFUL = 0.1

@@ -1,0 +1,1 @@
+"""From documents and cases to prepared data: windows, who is at risk, and splits."""
