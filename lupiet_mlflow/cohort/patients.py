@@ -28,13 +28,14 @@ def with_copies_linked(cases: pl.DataFrame, documents: pl.DataFrame) -> pl.DataF
     texts = texts.join(distinct, on="case_id").with_columns(holders=pl.col("patient").n_unique().over("fingerprint"))
     own = texts.filter(pl.col("holders") <= MOST_COPIES).with_columns(case_size=pl.col("size").sum().over("case_id"))
     shared = own.filter(pl.col("holders") > 1)
-    links = (
-        shared.join(shared.select("fingerprint", other_case="case_id", other="patient"), on="fingerprint")
-        .filter(pl.col("patient") != pl.col("other"))
-        .group_by("case_id", "patient", "other_case", "other", "case_size")
-        .agg(pl.sum("size"))
-        .filter(pl.col("size") >= UNIQUE_BYTES, pl.col("size") >= COPIED_SHARE * pl.col("case_size"))
-    )
+    overlaps = shared.join(shared.select("fingerprint", other_case="case_id", other="patient"), on="fingerprint")
+    overlaps = overlaps.filter(pl.col("patient") != pl.col("other"))
+    shared_size = pl.col("size").sum().over("case_id", "other_case")
+    alike = overlaps.filter(shared_size >= UNIQUE_BYTES, shared_size >= COPIED_SHARE * pl.col("case_size"))
+    # A rare template gives itself away: some of the patients who have it are not alike in the rest.
+    both_ways = pl.concat([alike.select("patient", "other"), alike.select(patient="other", other="patient")])
+    templates = overlaps.join(both_ways, on=["patient", "other"], how="anti")
+    links = alike.join(templates, on="fingerprint", how="anti").filter(shared_size >= UNIQUE_BYTES)
     if links.is_empty():
         return cases
     from scipy.sparse.csgraph import connected_components

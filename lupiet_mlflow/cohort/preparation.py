@@ -156,10 +156,10 @@ def _check_times(read: Timelines, source: Source, window: Window) -> None:
             f"data.teacher_gap needs documents' times, and an outcome_time in {read.cases_source}. "
             "Name them under data.columns."
         )
-    if source.splits.by == "time" and read.layout.elapsed:
+    if source.splits.by == "time" and read.layout.origin == "start" and "start" not in read.cases.columns:
         raise DataError(
             f"data.splits.by: time needs dates, and the times of {read.documents_source} count from each case's "
-            "own start. Remove the key, or give a split column."
+            "own start. Remove the key, or give a start or a split column."
         )
     if source.splits.test_from and read.layout.times.time_unit == "d":
         raise DataError(

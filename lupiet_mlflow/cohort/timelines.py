@@ -17,7 +17,7 @@ def with_starts(cases: pl.DataFrame, documents: pl.DataFrame, layout: Layout) ->
         return cases
     if "time" not in documents.columns:
         return cases.with_columns(start=pl.lit(None, TIME))
-    if layout.elapsed:
+    if layout.origin == "start":
         return cases.with_columns(start=pl.lit(ZERO, TIME))
     firsts = documents.group_by("case_id").agg(start=pl.min("opens" if "opens" in documents.columns else "time"))
     return cases.join(firsts, on="case_id", how="left", maintain_order="left")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from lupiet_mlflow.files.headers import fold
+
 _WHEN = "(at|on|ts|time|date|datetime|timestamp|dttm|dtm|dt|tm|instant)+(utc|local)?"
 _WHO = "(subject|patient|person|member|bene|pat|pt|nhs|medicalrecord)"
 # Likeliest first. Each is matched against all the letters and digits of a name.
@@ -26,7 +28,7 @@ NAMES = {
     ],
     "start": [f"(icu)?intime|(icu|hosp|hospital)?(start|adm|admit|admitted|admission|admsn|arrival){_WHEN}"],
     "end_time": [f"(icu)?outtime|(icu|hosp|hospital)?(end|disch|dischrg|discharge|discharged){_WHEN}"],
-    "outcome_time": [f"(outcome|death|died|deceased|event){_WHEN}|dod|(date|time)of(death|outcome|event)"],
+    "outcome_time": [f"(outcome|death|died|deceased|event){_WHEN}|dod(hosp|ssn)?|(date|time)of(death|outcome|event)"],
     "prediction_time": [f"prediction{_WHEN}|asof({_WHEN})?"],
     "order": [
         "order",
@@ -35,6 +37,14 @@ NAMES = {
     "split": ["split", "partition|subset"],
     "label": ["label", "outcome|target|y|class", "died|death|expired|deceased|.*mortality|.*expireflag|readmi.*"],
 }
+# Last of all, a name may have one of these words beside a word for a time, among any others.
+_EVENT_WORDS = {
+    "available_time": "avail(able|ability)?|stored?|(co)?signed|filed|filing|finali[sz]ed|entered|verified|released",
+    "start": "(visit|encounter|stay|episode)_start|admit(ted)?|admission|admsn",
+    "end_time": "(visit|encounter|stay|episode)_end|disch(rg)?|discharged?",
+    "outcome_time": "outcome|death|died|deceased",
+}
+_TIME_WORD = "(date|time|datetime|timestamp|instant|inst|dttm|dtm|dt|ts|at)"
 _WHO_IN_WORDS = r"(subject|patient|person|member|bene|pat|pt|nhs|medical_?record)_?(durable_?)?"
 _DISGUISED = r"(_(id|hash|deid|anon|pseud|mask|enc)[a-z]*)?"
 _PATIENT = re.compile(
@@ -49,9 +59,20 @@ def named_like(role: str, columns: Iterable[str]) -> list[str]:
     for pattern in NAMES[role]:
         if found := [column for column, name in letters.items() if re.fullmatch(pattern, name)]:
             return found
-    return []
+    if role not in _EVENT_WORDS:
+        return []
+    event = f"({_EVENT_WORDS[role]})"
+    pattern = rf"(^|_)({event}(_.*_|_)?{_TIME_WORD}|(date|time|dt)_(of_)?{event})(_|$)"
+    return [column for column in letters if re.search(pattern, _in_words(column))]
+
+
+def is_as_of(name: str) -> bool:
+    return bool(re.fullmatch(f"asof({_WHEN})?", fold(name)))
+
+
+def _in_words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_-]+", "_", name.strip()).casefold()
 
 
 def is_patient_id(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_-]+", "_", name.strip())
-    return bool(_PATIENT.search(words.casefold()))
+    return bool(_PATIENT.search(_in_words(name)))

@@ -51,7 +51,8 @@ class Sample:
         for column in self.header:
             for order in ("dmy", "mdy"):
                 try:
-                    found[column] = Clock(TimeSettings(date_order=order, timezone="UTC")).read(self.rows, column)
+                    clock = Clock(TimeSettings(date_order=order, timezone="UTC"))
+                    found[column] = clock.without_placeholders(clock.read(self.rows, column))
                 except DataError:
                     continue
                 break

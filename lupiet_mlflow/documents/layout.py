@@ -10,11 +10,12 @@ from lupiet_mlflow.documents.flow import Flow
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.files.durations import DelaySetting, Duration, DurationSetting, parse_delay
 from lupiet_mlflow.files.rows import ROW, Rows
-from lupiet_mlflow.files.times import Clock, TimeSettings
+from lupiet_mlflow.files.times import Clock, Origin, TimeSettings
 from lupiet_mlflow.settings import Settings, yaml_text
 
 MAX_DOCUMENT_BYTES = 4 * 2**20
 PLACEHOLDER_DATE = "with a placeholder date"
+_NO_DELAY = parse_delay(0)
 _DOCUMENT_TIME_ROLES = ("time", "date", "available_time")
 
 
@@ -29,8 +30,8 @@ class Layout(Settings):
     """How long before its `prediction_time` a case starts."""
     dates_at_midnight: bool = False
     """Counts a date alone as the start of its day, which leaks up to a day: for reproductions."""
-    elapsed: bool | None = None
-    """Whether its times are numbers that count from each case's own start."""
+    origin: Origin | None = None
+    """What its times count from, if they are numbers."""
     assumed_delay: DelaySetting | None = None
     """How long after its time a document with an empty `available_time` could be read."""
     ignores_available_time: bool = False
@@ -47,12 +48,12 @@ class LayoutReader:
     flow: Flow = field(default_factory=Flow)
 
     def __post_init__(self) -> None:
-        self.clock = Clock(self.layout.times, self.layout.elapsed)
+        self.clock = Clock(self.layout.times, self.layout.origin)
 
     @property
     def learnt_layout(self) -> Layout:
         """With what the rows have settled about their times, for requests to be read alike."""
-        return self.layout.updated(times=self.clock.settings, elapsed=self.clock.elapsed)
+        return self.layout.updated(times=self.clock.settings, origin=self.clock.origin)
 
     def learn(self, rows: Rows) -> None:
         roles = self._present(rows, *_DOCUMENT_TIME_ROLES, *CASE_TIME_ROLES)
@@ -152,7 +153,7 @@ class LayoutReader:
         empty = pl.select(pl.coalesce(*given.values()).is_null()).to_series()
         _refuse_unplaced(rows, empty, columns.get("time") or columns["date"])
         if self.layout.whole_charts:
-            return {"time": _readable(given, parse_delay(0))}
+            return {"time": _readable(given, _NO_DELAY)}
         known = {role: self.clock.without_placeholders(times) for role, times in given.items()}
         times = {
             "time": _readable(known, self.layout.assumed_delay),
@@ -160,7 +161,7 @@ class LayoutReader:
         }
         if not self.layout.columns.keys() & {"start", "prediction_time"}:
             earliest = {role: self.clock.without_placeholders(t) for role, t in read(latest=False).items()}
-            times["opens"] = _readable(earliest, self.layout.assumed_delay)
+            times["opens"] = pl.coalesce(_readable(earliest, self.layout.assumed_delay), _readable(earliest, _NO_DELAY))
         return times
 
     @property

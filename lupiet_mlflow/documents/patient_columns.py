@@ -7,7 +7,7 @@ import polars as pl
 from lupiet_mlflow.documents.column_names import is_patient_id
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.files.rows import Rows
-from lupiet_mlflow.files.time_spellings import split_times
+from lupiet_mlflow.files.time_spellings import split_times, start_of_day
 from lupiet_mlflow.settings import yaml_text
 
 FEWEST_IDS = 20
@@ -31,12 +31,13 @@ class UnmappedColumns:
         for column in self.columns:
             pairs = pl.DataFrame({"case": rows.text(self.case_id).hash(), "value": rows.values(column)})
             pairs = pairs.drop_nulls().unique()
-            value = pl.col("value")
+            value, parts = pl.col("value"), split_times(pairs["value"].str.slice(0, 40))
+            # Eight digits alone are as likely an id as a date.
+            exists = pl.coalesce(start_of_day("dmy"), start_of_day("mdy")).is_not_null()
+            is_time = parts.select(exists & pl.col("date").str.contains("-").fill_null(False)).to_series()
             is_fraction = value.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$")
-            short = pairs["value"].str.slice(0, 40)
-            is_time = split_times(short)["date"].str.contains(r"^\w{1,4}-\w{1,9}-\d{1,4}$").fill_null(False)
-            could_be_id = ~is_fraction & ~pl.lit(is_time)
-            self._pairs.setdefault(column, []).append(pairs.select("case", plain_id(value).hash(), id=could_be_id))
+            described = pairs.select("case", plain_id(value).hash(), is_time=is_time, is_fraction=is_fraction)
+            self._pairs.setdefault(column, []).append(described)
 
     def repeating(self) -> list[str]:
         """Those of text or whole numbers that repeat across cases, and have many values or a patient id's name.
@@ -47,7 +48,7 @@ class UnmappedColumns:
         for column, parts in self._pairs.items():
             pairs = pl.concat(parts).unique()
             count = pairs["value"].n_unique()
-            is_id = is_patient_id(column) or (count >= FEWEST_IDS and _of_ids(pairs["id"]))
+            is_id = is_patient_id(column) or (count >= FEWEST_IDS and _could_be_ids(pairs))
             if is_id and pairs["value"].is_duplicated().any():
                 values[column] = count
         return sorted(values, key=lambda column: (is_patient_id(column), values[column]), reverse=True)
@@ -62,9 +63,9 @@ class UnmappedColumns:
             )
 
 
-def _of_ids(could_be_id: pl.Series) -> bool:
-    """A column of measurements has some fractions. A stray one among ids does not make it such a column."""
-    return could_be_id.sum() > 0.99 * len(could_be_id)
+def _could_be_ids(values: pl.DataFrame) -> bool:
+    """A column of measurements has some fractions, and one of times has little else. Ids have a few by chance."""
+    return bool(values.select((pl.mean("is_fraction") < 0.01) & (pl.mean("is_time") < 0.9)).item())
 
 
 def refuse_as_label(found: dict[str, str], source: str) -> None:

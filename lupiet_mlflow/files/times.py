@@ -14,6 +14,8 @@ from lupiet_mlflow.files.rows import Rows
 from lupiet_mlflow.files.time_spellings import TIME, DateOrder, either_way_round, shown_order, split_times, start_of_day
 from lupiet_mlflow.settings import Settings
 
+Origin = Literal["start", "calendar", "excel"]
+"""What numbers count from: each case's own start, some day long ago, or the day zero of spreadsheets."""
 ZERO = datetime(1970, 1, 1)
 """Where a time that is a number is counted from."""
 LONGEST_ELAPSED = timedelta(days=20 * 365)
@@ -22,10 +24,13 @@ _NEAR_ZERO = timedelta(days=3)
 """In a calendar of numbers, the days up to here stand for "unknown"."""
 _EPOCHS = [date(1959, 12, 31), date(1960, 1, 1), date(1969, 12, 31), date(1970, 1, 1), date(1980, 1, 1)]
 """SAS's, Unix's and DOS's day zero, also as a time zone shifts them. All other systems' lie before 1905."""
-_UNIX_EPOCH_IN_EXCEL = ZERO + timedelta(days=25_569)
+_EXCEL_BEFORE_ZERO = timedelta(days=25_569)
+_FEWEST_EXCEL_DAYS = timedelta(days=32_874)
+"""1990 in a spreadsheet. SAS's and Unix's counts of days reach this only in 2050 and 2060."""
 _REST_OF_DAY = timedelta(days=1, microseconds=-1)
 _MICROSECONDS = {"ms": 1e3, "s": 1e6, "m": 6e7, "h": 3.6e9, "d": 8.64e10}
 _DIGITS_OF_A_DATE = r"^(19|2\d)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d\d){0,3}(\.\d+)?$"
+_DIGITS_WITH_A_SHORT_YEAR = r"^\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])([0-5]\d){1,2}$"
 
 
 class TimeSettings(Settings):
@@ -53,8 +58,10 @@ class Clock:
     """Reads all the time columns of one source, and holds them to one convention."""
 
     settings: TimeSettings
-    elapsed: bool | None = None
-    """Whether times are numbers that count from each case's own start. None until some have been seen."""
+    origin: Origin | None = None
+    """None until some numbers have been seen."""
+    _medians: dict[str, timedelta] = field(default_factory=dict)
+    """Of each column of numbers, in the first rows that had any."""
     _examples: dict[bool, str] = field(default_factory=dict)
     """Where a zoned (True) and a plain (False) time were first seen."""
 
@@ -84,36 +91,40 @@ class Clock:
     def without_placeholders(self, times: pl.Series) -> pl.Series:
         """Null in place of the days that systems write for "unknown", such as 1900-01-01."""
         time = pl.col(times.name)
-        if self.elapsed:
+        if self.origin == "start":
             return times
-        if unit := self.settings.time_unit:
-            placeholder = (time < ZERO + _NEAR_ZERO) | ((time.dt.date() == _UNIX_EPOCH_IN_EXCEL.date()) & (unit == "d"))
-        else:
-            placeholder = (time.dt.year() < 1905) | time.dt.date().is_in(_EPOCHS)
+        day = (time - _EXCEL_BEFORE_ZERO if self.origin == "excel" else time).dt.date()
+        too_early = time < (ZERO + _NEAR_ZERO if self.settings.time_unit else datetime(1905, 1, 1))
+        placeholder = too_early | day.is_in(_EPOCHS)
         return times.to_frame().select(pl.when(~placeholder, time < datetime(9999, 1, 1)).then(time)).to_series()
 
     def _learn_origin(self, rows: Rows, columns: list[str]) -> None:
         for column in columns:
             values = rows.values(column).drop_nulls().unique()
-            enough = self.elapsed is None or len(values) > 10
-            if enough and values.str.contains(_DIGITS_OF_A_DATE).sum() > len(values) / 2:
+            # Among a few counts of time, most could look like dates by chance.
+            many = len(values) > 10
+            as_dates = values.str.contains(_DIGITS_OF_A_DATE).sum() > len(values) / 2 and (many or not self.origin)
+            if as_dates or (many and values.str.contains(_DIGITS_WITH_A_SHORT_YEAR).sum() > 0.9 * len(values)):
                 raise DataError(
                     f"{rows.source}: column '{column}' holds dates written as digits, such as 20240331 or "
                     "20240331140500, which are no count of time. Remove data.time_unit."
                 )
-        numbers = {column: rows.values(column).cast(pl.Float64, strict=False) for column in columns}
-        times = {column: self._from_zero(own).drop_nulls() for column, own in numbers.items()}
-        for column, own in times.items():
-            if len(telling := own.filter(own > ZERO + _NEAR_ZERO)):
-                elapsed = (telling < ZERO + LONGEST_ELAPSED).sum() > len(telling) / 2
-                if self.elapsed not in (None, elapsed):
-                    raise DataError(
-                        f"{rows.source}: column '{column}' does not count from the same point as the other times. "
-                        "Give all of them as time since each case's start, or all as points in the calendar."
-                    )
-                self.elapsed = elapsed
-        if self.elapsed is None and any(map(len, times.values())):
-            self.elapsed = True
+            since_zero = self._from_zero(rows.values(column).cast(pl.Float64, strict=False)) - ZERO
+            if isinstance(median := since_zero.filter(since_zero > _NEAR_ZERO).median(), timedelta):
+                self._medians.setdefault(column, median)
+        if not self._medians:
+            self.origin = self.origin or ("start" if any(rows.values(c).count() for c in columns) else None)
+            return
+        shortest, longest = min(self._medians.values()), max(self._medians.values())
+        if shortest < timedelta(days=365) and longest > LONGEST_ELAPSED:
+            raise DataError(
+                f"{rows.source}: columns {', '.join(map(repr, self._medians))} do not count from the same point. "
+                "Give all of them as time since each case's start, or all as points in the calendar."
+            )
+        if longest > LONGEST_ELAPSED:
+            in_excel = self.settings.time_unit == "d" and longest > _FEWEST_EXCEL_DAYS
+            self.origin = "excel" if in_excel else "calendar"
+        self.origin = self.origin or "start"
 
     def _from_zero(self, numbers: pl.Series) -> pl.Series:
         microseconds = numbers * _MICROSECONDS[str(self.settings.time_unit)]
@@ -121,15 +132,20 @@ class Clock:
 
     def _read_numbers(self, rows: Rows, column: str, latest: bool, days: bool, midnights_are_dates: bool) -> pl.Series:
         times = self._from_zero(rows.numbers(column))
-        if self.elapsed and self.settings.time_unit != "d":
+        in_days = self.settings.time_unit == "d"
+        if self.origin == "start" and not in_days:
             return times
-        midnight = times.dt.truncate("1d")
-        is_date = ((times == midnight) & midnights_are_dates) | days
-        return (
-            pl.select(pl.when(is_date).then(midnight + _REST_OF_DAY * latest).otherwise(times))
-            .to_series()
-            .alias(column)
-        )
+
+        def at_edge_of_day(zone: str) -> pl.Expr:
+            local = pl.lit(times).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+            midnight = local.dt.truncate("1d")
+            edge = midnight.dt.offset_by("1d") - timedelta(microseconds=1) if latest else midnight
+            is_date = ((local == midnight) & midnights_are_dates) | days
+            return pl.when(is_date).then(edge.dt.convert_time_zone("UTC").dt.replace_time_zone(None))
+
+        # A count of days is local already. A Unix time's midnight may be the ward's or UTC's.
+        zones = ["UTC"] if in_days else [self.settings.timezone or "UTC", "UTC"]
+        return pl.select(pl.coalesce(*map(at_edge_of_day, zones), times).alias(column)).to_series()
 
     def _read_text(self, rows: Rows, column: str, latest: bool, days: bool, midnights_are_dates: bool) -> pl.Series:
         parts = split_times(rows.values(column))

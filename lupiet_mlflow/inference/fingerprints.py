@@ -43,6 +43,11 @@ def _secret_fingerprints(data: PreparedData) -> pl.DataFrame:
     return found.select("row", fingerprint=_with_secret(records))
 
 
+def _all_fingerprints(data: PreparedData) -> pl.DataFrame:
+    """A long case needs the secret ones too, since a later export may hold only its first few short notes."""
+    return pl.concat([text_fingerprints(data), _secret_fingerprints(data)])
+
+
 def _with_secret(texts: Iterable[str]) -> pl.Series:
     secret = cache.secret()
     return fingerprints(secret + text.encode() for text in texts)
@@ -74,9 +79,7 @@ def _wholes(data: PreparedData) -> pl.DataFrame:
 
 def fingerprints_of(data: PreparedData, rows: np.ndarray, built_on: Iterable[Path] = ()) -> np.ndarray:
     """Of these rows, and of whomever the models in the `built_on` folders were trained on."""
-    of_text = text_fingerprints(data)
-    of_short_cases = _secret_fingerprints(data).join(of_text, on="row", how="anti")
-    own = pl.concat([of_text, of_short_cases]).filter(pl.col("row").is_in(rows.tolist()))["fingerprint"]
+    own = _all_fingerprints(data).filter(pl.col("row").is_in(rows.tolist()))["fingerprint"]
     # The secret's own fingerprint tells whether a later cache has the same one.
     return np.unique(np.concatenate([own, _with_secret([""]), *(np.load(other / TRAINED_ON) for other in built_on)]))
 
@@ -100,5 +103,5 @@ def doubtful_people(model: Predictor, data: PreparedData) -> np.ndarray:
 
 def people_with(wanted: np.ndarray, data: PreparedData) -> np.ndarray:
     """For each case, whether any case of the same person has one of these fingerprints."""
-    own, people = pl.concat([text_fingerprints(data), _secret_fingerprints(data)]), data.cases["person"].to_numpy()
+    own, people = _all_fingerprints(data), data.cases["person"].to_numpy()
     return np.isin(people, people[own["row"].to_numpy()[np.isin(own["fingerprint"].to_numpy(), wanted)]])

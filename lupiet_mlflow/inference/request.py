@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from lupiet_mlflow.cohort import timelines
-from lupiet_mlflow.documents.column_names import named_like
+from lupiet_mlflow.documents.column_names import is_as_of, named_like
 from lupiet_mlflow.documents.columns import DOCUMENT_ROLES, Columns
 from lupiet_mlflow.documents.layout import Layout, LayoutReader
 from lupiet_mlflow.documents.spool import Spool
@@ -42,7 +42,7 @@ def read_request(table: Table, layout: Layout, spool: Spool, as_of: str | None, 
 
     own = [column for column in reader.layout.columns.values() if column in table.header]
     described, documents = [], []
-    for rows in table.batches([*own, *reader.layout.filters.names, *_as_of_columns(table)]):
+    for rows in table.batches([*own, *reader.layout.filters.names, *_as_of_columns(table.header, layout)]):
         reader.learn(rows)
         described.append(reader.case_columns(rows).with_columns(_moments(rows, as_of, reader)))
         documents.append(spool.add(reader.documents(reader.wanted(rows))))
@@ -78,7 +78,7 @@ def _read_listing(
         role for role, name in layout.columns.items() if role in _OF_CASES and not find_column(name, table.header)
     ]
     names = [listing.spelling(layout.columns[role]) for role in ("case_id", *lacking)]
-    rows = listing.read([*names, *_as_of_columns(listing)])
+    rows = listing.read([*names, *_as_of_columns(listing.header, layout)])
     reader.learn(rows)
     return reader.listed_cases(rows, names[0]).with_columns(_moments(rows, as_of, reader))
 
@@ -108,13 +108,15 @@ def _takes_available_time(layout: Layout) -> bool:
     return unsaid and "time" in layout.columns
 
 
-def _as_of_columns(table: Table) -> list[str]:
-    return [name for name in table.header if fold(name) == fold(AS_OF)]
+def _as_of_columns(header: list[str], layout: Layout) -> list[str]:
+    return [
+        name for name in header if is_as_of(name) and (fold(name) == fold(AS_OF) or name not in layout.columns.values())
+    ]
 
 
 def _moments(rows: Rows, given: str | None, reader: LayoutReader) -> pl.Series:
     """Each row's `as_of`: the earlier of its own and the one that the caller gave."""
-    sources = [(rows, name) for name in rows.frame.columns if fold(name) == fold(AS_OF)]
+    sources = [(rows, name) for name in _as_of_columns(rows.frame.columns, reader.layout)]
     if given:
         sources.append((Rows(AS_OF, rows.frame.select(ROW, as_of=pl.lit(given))), AS_OF))
     if not reader.layout.columns.keys() & {"time", "date"} and any(own.values(name).count() for own, name in sources):

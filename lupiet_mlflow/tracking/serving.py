@@ -48,6 +48,8 @@ class ServedModel(PythonModel):
     def answer(self, request: Any, params: dict[str, Any] | None) -> pd.DataFrame:
         try:
             given = _as_frame(request)
+            if given.columns.has_duplicates:
+                raise DataError("The request has two columns of one name. Rename one.")
             # As text, any mix of Python objects reaches the code that reads files.
             table = frame_table("The request", pl.DataFrame({str(name): _as_text(given[name]) for name in given}))
             answers = pl.concat(self.predictor.predict(table, **self._options(params or {})))

@@ -37,6 +37,7 @@ def early(folder, times, start=None, window="24h", **data):
         ([47_496.5, 47_497.0], 47_496.33, {"time_unit": "d"}),
         ([0, 1], 0.33, {"time_unit": "d"}),
         ([UNIX * 1000, (UNIX + 86_400) * 1000], (UNIX + 8 * 3600) * 1000, {"time_unit": "ms"}),
+        ([UNIX + 18_000, UNIX + 104_400], UNIX + 46_800, {"time_unit": "s", "timezone": "America/New_York"}),
         (["20300113090000", "20300114000000"], "20300113080000", {}),
     ],
 )
@@ -99,10 +100,45 @@ def test_a_document_with_a_placeholder_date_is_left_out(tmp_path, unknown, start
 
 @pytest.mark.parametrize(
     ("times", "unit"),
-    [([UNIX + 60, 0], "s"), ([UNIX + 60, -2_208_988_800], "s"), ([47_496.5, 1], "d"), ([47_496.5, 25_569], "d")],
+    [
+        *(([UNIX + 60, unknown], "s") for unknown in (0, -2_208_988_800, 315_532_800)),
+        *(([47_496.5, unknown], "d") for unknown in (1, 21_916, 25_569, 29_221)),
+    ],
 )
 def test_a_calendar_of_numbers_has_placeholders_too(tmp_path, times, unit):
     assert early(tmp_path, times, time_unit=unit) == [0]
+
+
+def test_a_day_that_sas_counts_is_no_placeholder_of_excel(tmp_path):
+    assert early(tmp_path, [21_915.9, 21_916.5], time_unit="d") == [0, 1]
+
+
+def test_a_first_note_that_is_unsigned_still_starts_its_case(tmp_path):
+    notes, stays = cohort(24)
+    signed = notes.with_columns(available_time=pl.when(pl.int_range(pl.len()) % 4 > 0).then("time"))
+    found = texts_by_case(prepared_tables(tmp_path, signed, stays.drop("start")), "24h")
+    assert found == {case: [text] for case, _, text in notes[1::4].rows()}
+
+
+def test_digits_with_a_two_digit_year_are_no_unix_time(tmp_path):
+    with pytest.raises(DataError, match="dates written as digits"):
+        early(tmp_path, [2103130900 + 10_000 * day for day in range(12)], time_unit="s")
+
+
+def test_numbers_count_from_one_point_which_may_be_a_birth_or_the_studys_first_day(tmp_path):
+    notes, stays = cohort(120)
+    days = (pl.col("^(time|start)$") - MIDNIGHT).dt.total_minutes() / 1440
+    notes, stays = notes.with_columns(days), stays.with_columns(days).drop("split")
+    by_time = prepared_tables(tmp_path, notes, stays, time_unit="d", splits={"by": "time"}).cases
+    assert by_time.filter(split="test")["case_id"].min() > by_time.filter(split="train")["case_id"].max()
+
+    ages = pl.col("^(time|start)$") + pl.when(pl.col("case_id").str.ends_with("0")).then(3000).otherwise(20_000)
+    died_young = pl.when(pl.col("start") < 4000).then(pl.col("start") + 9)
+    aged = notes.with_columns(ages), stays.with_columns(ages).with_columns(outcome_time=died_young)
+    assert len(prepared_tables(tmp_path, *aged, time_unit="d").cases) == 120
+
+    with pytest.raises(DataError, match="do not count from the same point"):
+        prepared_tables(tmp_path, notes, stays.with_columns(pl.col("start") + 45_000), time_unit="d")
 
 
 def test_placeholders_are_counted_and_one_for_an_outcome_means_that_there_was_none(tmp_path):
@@ -123,7 +159,11 @@ def test_placeholders_are_counted_and_one_for_an_outcome_means_that_there_was_no
         *((0, name, "available_time") for name in ("storetime", "SIGNED_DTTM", "ENTRY_INSTANT_DTTM")),
         *((1, name, "outcome_time") for name in ("deathtime", "DEATH_DATE", "dod")),
         *((1, name, "end_time") for name in ("outtime", "HOSP_DISCH_TIME")),
-        (1, "intime", "start"),
+        *((0, name, "available_time") for name in ("LST_FILED_INST_DTTM", "date_signed", "storetime_shifted")),
+        *((0, name, "available_time") for name in ("FilingInstant", "time_available", "finalized_at")),
+        *((1, name, "outcome_time") for name in ("dod_hosp", "date_died")),
+        *((1, name, "end_time") for name in ("visit_end_datetime", "date_discharged")),
+        *((1, name, "start") for name in ("intime", "visit_start_datetime")),
     ],
 )
 def test_a_column_that_guards_the_window_is_mapped_or_declined(tmp_path, table, column, role):
@@ -137,6 +177,12 @@ def test_a_column_that_guards_the_window_is_mapped_or_declined(tmp_path, table, 
         prepared_tables(tmp_path, *tables)
     assert prepared_tables(tmp_path, *tables, columns={role: column}).manifest.layout.columns[role] == column
     assert role not in prepared_tables(tmp_path, *tables, columns={role: None}).manifest.layout.columns
+
+
+def test_a_name_that_only_resembles_a_guard_needs_no_decision(tmp_path):
+    notes, stays = cohort(24)
+    others = ["assigned_date", "vital_sign_time", "signed_by", "discharge_location", "death_flag", "restored_at"]
+    assert len(prepared_tables(tmp_path, notes.with_columns(**dict.fromkeys(others, 1)), stays).cases) == 24
 
 
 def test_our_own_names_match_whatever_their_case_spaces_hyphens_and_underscores(tmp_path):

@@ -1,5 +1,6 @@
 """No patient is on two sides of a split, whatever the export calls them."""
 
+import random
 import uuid
 
 import polars as pl
@@ -34,6 +35,9 @@ def test_cases_with_no_patient_get_a_warning_unless_the_config_calls_them_indepe
         ("BENE_ID", lambda n: str(uuid.UUID(int=7919 ** (n + 20) % 2**128))),
         ("KundenNr", float),
         ("Name", lambda n: f"Ann {'a' * n}ov"),
+        ("USUBJID", lambda n: f"01-701-{1015 + n}"),
+        ("NHS", lambda n: f"943 476 {1000 + n}"),
+        ("ref", lambda n: f"12-{n + 20}-10"),
         ("MRN", lambda n: n // 4),
     ],
 )
@@ -111,3 +115,11 @@ def test_short_text_and_templates_link_nobody(tmp_path, text):
     assert (
         prepared_tables(tmp_path, notes.with_columns(text=text), stays.drop("group")).cases["person"].n_unique() == 60
     )
+
+
+def test_rare_canned_reports_link_next_to_nobody(tmp_path):
+    rng, (notes, stays) = random.Random(0), cohort(300)
+    reports = [f"Canned statement number {number}. " * 10 for number in range(100)]
+    texts = [text for _ in range(300) for text in [*rng.sample(reports, rng.randint(1, 3)), "", "", ""][:4]]
+    cases = prepared_tables(tmp_path, notes.with_columns(text=pl.Series(texts)), stays.drop("group")).cases
+    assert cases["person"].n_unique() >= 290

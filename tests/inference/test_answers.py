@@ -73,7 +73,7 @@ def test_cases_that_get_no_answer_are_scored_neither_by_a_study_nor_by_evaluate(
         lupiet.evaluate(outcome.model_uri, write_study(tmp_path, (notes.with_columns(text=foreign), stays)))
 
 
-@pytest.mark.parametrize("name", ["as_of", "AsOf", "asOf", "AS-OF"])
+@pytest.mark.parametrize("name", ["as_of", "AsOf", "asOf", "AS-OF", "AsOfDateTime"])
 def test_as_of_is_applied_from_either_table_and_the_earliest_holds(study, name):
     notes, stays = cohort(4, seed=5)
     notes, soon = with_signs(notes), (pl.col("start") + timedelta(hours=2)).alias(name)

@@ -131,3 +131,13 @@ def test_short_cases_are_recognised_in_a_grown_export_and_otherwise_the_user_is_
             command()
     assert lupiet.evaluate(uri, grown, "data.new_patients=true").metrics["cases/scored"] == 192
     assert lupiet.evaluate(uri, tmp_path / "study.yaml").metrics["cases/scored"] == 24
+
+
+def test_a_long_case_is_recognised_in_an_export_of_only_its_first_short_notes(client, tmp_path):
+    notes, stays = cohort(96)
+    uri = lupiet.study(write_study(tmp_path, (notes, stays), methods="linear")).model_uri
+    first_day = notes.filter(pl.int_range(pl.len()) % 4 < 2)
+
+    found = lupiet.evaluate(uri, write_study(tmp_path, (first_day, stays.drop("split")), "cut.yaml")).metrics
+
+    assert (found["cases/known"], found["cases/scored"]) == (72, 24)

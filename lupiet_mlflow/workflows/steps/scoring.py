@@ -92,7 +92,7 @@ def refuse_unguarded(model: FetchedModel, source: Source, data: PreparedData, *,
             f"{model.uri} filters documents by {filters}, and this config does not. Give data the same filters"
             + ("." if exactly else ", or `exclude: {}` if it has no such documents.")
         )
-    given = {*theirs.columns, *(["start"] if theirs.lead or theirs.elapsed else [])}
+    given = {*theirs.columns, *(["start"] if theirs.lead or theirs.origin == "start" else [])}
     for role, (use, without) in _GUARDS.items():
         waived = not isinstance(source, TableSource) or role in source.columns.model_fields_set
         if role in ours.columns.keys() - given and (exactly or not waived):
