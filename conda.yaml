@@ -29,7 +29,9 @@ dependencies:
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - selectolax==1.0.2
       - sqlalchemy==2.1.10
+      - striprtf==0.0.35
       - threadpoolctl==3.8.0
       - torch==2.13.0
       - transformers==5.27.1

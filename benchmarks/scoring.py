@@ -16,7 +16,7 @@ from benchmarks.plain import copy_weights, padded
 from lupiet_mlflow.devices import best_device
 from lupiet_mlflow.documents.layout import Layout
 from lupiet_mlflow.evaluation.calibration import Calibration
-from lupiet_mlflow.files.tables import open_table
+from lupiet_mlflow.files.formats import open_table
 from lupiet_mlflow.inference.classifier import ClassifierSpec
 from lupiet_mlflow.inference.loading import load_predictor
 from lupiet_mlflow.text.vocabulary import Vocabulary

@@ -23,6 +23,8 @@ app = typer.Typer(
 
 Config = Annotated[Path | None, typer.Argument(help="A YAML config. Without one, the synthetic demo.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Changes a key of the config.")]
+Encoding = Annotated[str | None, typer.Option(help="Of text files, as in cp1252 or '{documents: utf-16}'.")]
+Sheet = Annotated[str | None, typer.Option(help="Of a workbook, as in Notes or '{documents: Notes}'.")]
 Json = Annotated[bool, typer.Option("--json", help="Prints the outcome as one JSON object.")]
 NeededConfig = Annotated[Path, typer.Argument(help="A YAML config.")]
 Model = Annotated[str, typer.Argument(help="Such as models:/name@champion, or models:/name/3.")]
@@ -99,7 +101,7 @@ def evaluate(
 @app.command()
 def predict(
     model: Model,
-    documents: Annotated[Path, typer.Argument(help="A table with one row for each document.")],
+    documents: Annotated[Path, typer.Argument(help="A table with one row for each document: a file, folder or glob.")],
     output: Annotated[Path, typer.Option(help="A .csv, .parquet or .jsonl file.")] = Path("predictions.csv"),
     cases: Annotated[
         Path | None, typer.Option(help="A table of the cases' starts, if the documents lack them.")
@@ -107,11 +109,13 @@ def predict(
     as_of: Annotated[str | None, typer.Option(help="Reads nothing later, and marks the windows still open.")] = None,
     explain: Annotated[bool, typer.Option(help="Adds the phrases that drove each prediction.")] = False,
     layer: Annotated[str | None, typer.Option(help="An encoder's layer: pool, hidden or codes.")] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Write a model's predictions, or an encoder's features, to a file."""
     options = {"output": output, "cases": cases, "as_of": as_of, "explain": explain, "layer": layer}
-    run("predict", as_json, model=model, documents=documents, **options)
+    run("predict", as_json, model=model, documents=documents, encoding=encoding, sheet=sheet, **options)
 
 
 @app.command()
@@ -153,10 +157,12 @@ def ui(
 def init(
     files: Annotated[list[Path], typer.Argument(help="A table of documents, and perhaps one of cases.")],
     output: Annotated[Path, typer.Option(help="The config to write.")] = Path("study.yaml"),
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Look at your tables, and write a commented config to start from."""
-    run("init", as_json, files=files, output=output)
+    run("init", as_json, files=files, output=output, encoding=encoding, sheet=sheet)
 
 
 def run(command: str, as_json: bool, /, **arguments: Any) -> None:

@@ -13,7 +13,7 @@ from lupiet_mlflow.cohort.prepared import Manifest, PreparedData
 from lupiet_mlflow.cohort.windows import TimeWindow, WholeTimeline, Window
 from lupiet_mlflow.documents.columns import LABEL_PREFIX
 from lupiet_mlflow.documents.flow import OF_A_CASE_LEFT_OUT, Flow
-from lupiet_mlflow.documents.layout import PLACEHOLDER_DATE, Layout
+from lupiet_mlflow.documents.layout import NULL_TEXT, PLACEHOLDER_DATE, Layout
 from lupiet_mlflow.documents.patient_columns import plain_id
 from lupiet_mlflow.documents.spool import Spool, fingerprints
 from lupiet_mlflow.errors import DataError
@@ -42,7 +42,9 @@ def prepare_data(source: Source, windows: Sequence[Window], *, for_training: boo
                 layout=read.layout,
                 flow=read.flow,
                 cohorts=cohorts,
-                differs_from_format_1=bool(source.teacher_gap or read.flow.removed["documents"].get(PLACEHOLDER_DATE)),
+                differs_from_format_1=bool(
+                    source.teacher_gap or any(map(read.flow.removed["documents"].get, (PLACEHOLDER_DATE, NULL_TEXT)))
+                ),
                 retrospective=read.retrospective or windows[0].retrospective,
                 synthetic=source.synthetic,
                 remarks=read.remarks + remarks + _never_available(documents, read.layout),
@@ -86,7 +88,7 @@ def _matched_documents(read: Timelines) -> tuple[pl.DataFrame, tuple[str, ...]]:
         rows.refuse(~alike, column, f"{problem}, in any row. {fix}")
     more = f" (and {len(strays) - 1:,} more)" * (len(strays) > 1)
     return documents, (
-        f"{rows.source}, row {strays[ROW].min()!s}{more}: column '{column}' "
+        f"{rows.place(strays[ROW].sort()[0])}{more}: column '{column}' "
         f"{problem}, so these documents are left out. Add their cases if they belong.",
     )
 

@@ -41,7 +41,7 @@ class Manifest(Settings):
     synthetic: bool
     remarks: tuple[str, ...] = ()
     differs_from_format_1: bool = False
-    """Format 1 read other text from the same files, so its models' fingerprints may not match."""
+    """Format 1 kept other documents from the same files, so its fingerprints of whole cases may not match."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ NAMES = {
         "hadmid",
         "(icu)?stayid",
         "(encounter|admission|visit|episode|dialogue|conversation).*(id|key|no|number)",
-        ".*csn(id)?",
+        "(?!note).*csn(id)?",
     ],
     "group": [
         "group",
@@ -34,6 +34,12 @@ NAMES = {
         "order",
         "(note|doc|document|turn|sentence|message)?(order|seq|sequence|position|idx|index)(num|no|number)?|turn",
     ],
+    "note_id": [
+        "notecsn(id)?",
+        "(note|doc|document|report|text)(id|key|no|num|number)",
+        "(orderproc|order|event|result)id",
+    ],
+    "line": ["(note|text|report)?line(no|nr|num|nbr|number|seq)?|blobseq(num)?"],
     "split": ["split", "partition|subset"],
     "label": ["label", "outcome|target|y|class", "died|death|expired|deceased|.*mortality|.*expireflag|readmi.*"],
 }

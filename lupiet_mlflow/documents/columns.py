@@ -1,13 +1,17 @@
 """Which of a user's columns plays which role."""
 
 from collections.abc import Collection, Iterable
+from typing import Self
+
+from pydantic import model_validator
 
 from lupiet_mlflow.documents.column_names import named_like
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.files.headers import find_column, fold, missing_column
 from lupiet_mlflow.settings import Settings, yaml_text
 
-DOCUMENT_ROLES = ("case_id", "text", "time", "date", "available_time", "order", "chunk")
+LINE_ROLES = ("note_id", "line")
+DOCUMENT_ROLES = ("case_id", "text", "time", "date", "available_time", "order", "chunk", *LINE_ROLES)
 CASE_TIME_ROLES = ("start", "prediction_time", "end_time", "outcome_time")
 CASE_ROLES = ("label", "group", "split", "subgroup", *CASE_TIME_ROLES)
 _IF_IGNORED = {
@@ -39,6 +43,10 @@ class Columns(Settings):
     """A number that orders a case's documents, in place of `time` or to break its ties."""
     chunk: str | None = None
     """The source's own division of a timeline, from 1, which share windows then follow."""
+    note_id: str | None = None
+    """With `line`: the note that a row is part of, if one note takes several rows."""
+    line: str | None = None
+    """With `note_id`: a number that orders a note's rows."""
     label: str | None = "label"
     """The outcome. A case with an empty label is never scored."""
     group: str | None = "group"
@@ -61,6 +69,12 @@ class Columns(Settings):
     """In a table of codes: `icd9cm`, `icd9proc`, `icd10cm`, `icd10pcs` or `cpt`."""
     code: str = "code"
     """In a table of codes: the code, with or without its dot."""
+
+    @model_validator(mode="after")
+    def _lines_have_notes(self) -> Self:
+        if bool(self.note_id) != bool(self.line):
+            raise ValueError("note_id and line go together. Name both, or neither.")
+        return self
 
     def find(self, roles: Iterable[str], header: Collection[str]) -> dict[str, str]:
         """The roles that a header has, each with the header's own spelling."""

@@ -41,7 +41,7 @@ class Filters(Settings):
     def meaning(self) -> list[set[tuple[str, str]]]:
         """Equal for filters that differ only in spelling and order."""
         return [
-            {(fold(column), value.strip().lower()) for column, values in filters.items() for value in values}
+            {(fold(column), _plain(value)) for column, values in filters.items() for value in values}
             for filters in (self.include, self.exclude)
         ]
 
@@ -59,13 +59,13 @@ class Filters(Settings):
             (column, value)
             for column, values in (*self.include.items(), *self.exclude.items())
             for value in values
-            if value.strip().lower() not in cells[column]
+            if _plain(value) not in cells[column]
         }
 
     def apply(self, rows: Rows, flow: Flow) -> Rows:
         for filters, keep in ((self.include, True), (self.exclude, False)):
             for column, values in filters.items():
-                listed = _cells(rows, column).is_in([value.strip().lower() for value in values])
+                listed = _cells(rows, column).is_in(list(map(_plain, values)))
                 rows = flow.keep_documents(rows, listed == keep, f"left out by {column}")
         return rows
 
@@ -77,6 +77,11 @@ def refuse_unmet(unmet: list[set[tuple[str, str]]], source: str, keys: str = "da
         raise DataError(
             f"{source}: no row has '{value}' in column '{column}'. Spell it as the table does in {keys}, or remove it."
         )
+
+
+def _plain(value: str) -> str:
+    """A listed value, read as a cell is."""
+    return str(_cells(Rows("", pl.DataFrame({"value": [value]})), "value").item())
 
 
 def _cells(rows: Rows, column: str) -> pl.Series:

@@ -14,12 +14,14 @@ import polars as pl
 
 from lupiet_mlflow.documents.column_names import is_patient_id, named_like
 from lupiet_mlflow.documents.columns import CASE_TIME_ROLES
+from lupiet_mlflow.documents.note_lines import likely_line_columns
 from lupiet_mlflow.documents.patient_columns import UnmappedColumns
 from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.files.formats import open_table
 from lupiet_mlflow.files.headers import find_column, fold
 from lupiet_mlflow.files.labels import YES_OR_NO, tidy_labels
+from lupiet_mlflow.files.opening import FileOptions
 from lupiet_mlflow.files.rows import Rows
-from lupiet_mlflow.files.tables import open_table
 from lupiet_mlflow.files.times import Clock, TimeSettings
 
 Candidates = dict[str, list[str]]
@@ -29,16 +31,18 @@ Candidates = dict[str, list[str]]
 @dataclass(frozen=True)
 class Sample:
     path: Path
+    key: str
+    """The name under which the options were given for it."""
     rows: Rows
     """The table's first batch."""
     header: list[str]
 
     @classmethod
-    def of(cls, path: Path) -> Self:
-        table = open_table(path, ["case_id", "text", "label", "time", "hadm_id", "subject_id"])
+    def of(cls, path: Path, options: FileOptions, key: str) -> Self:
+        table = open_table(path, ["case_id", "text", "label", "time", "hadm_id", "subject_id"], options, key)
         header = [name for name in table.header if name]
         rows = next(table.batches(header))
-        return cls(path, rows, [name for name in header if not rows.frame[name].dtype.is_nested()])
+        return cls(path, key, rows, [name for name in header if not rows.frame[name].dtype.is_nested()])
 
     def words(self, column: str) -> float:
         """The mean number of words in a column's cells, not counting numbers."""
@@ -76,6 +80,8 @@ class _Guesser:
         in_both = [name for name in documents.header if find_column(name, listing.header)]
         self._offer("case_id", named_like("case_id", in_both))
         self._offer("group", self._named("group") or list(filter(is_patient_id, self._free(listing, documents)))[:1])
+        for role, name in likely_line_columns(self._free(documents)).items():
+            self._offer(role, [name])
         self._offer("text", named_like("text", self._free(documents)))
         self._offer("text", sorted(self._free(documents), key=documents.words, reverse=True)[:1])
         shared = [name for name in self._free(documents) if name in in_both]

@@ -7,14 +7,18 @@ import polars as pl
 from lupiet_mlflow.documents.columns import CASE_TIME_ROLES, DOCUMENT_ROLES
 from lupiet_mlflow.documents.filters import Filters
 from lupiet_mlflow.documents.flow import Flow
+from lupiet_mlflow.documents.markup import without_markup
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.files.durations import DelaySetting, Duration, DurationSetting, parse_delay
-from lupiet_mlflow.files.rows import ROW, Rows
+from lupiet_mlflow.files.rows import NULLS, ROW, Rows
 from lupiet_mlflow.files.times import Clock, Origin, TimeSettings
 from lupiet_mlflow.settings import Settings, yaml_text
 
 MAX_DOCUMENT_BYTES = 4 * 2**20
 PLACEHOLDER_DATE = "with a placeholder date"
+NULL_TEXT = "with NULL for text"
+_REWRITTEN = "__rewritten__"
+"""Whether a document's text is other than its cell's."""
 _NO_DELAY = parse_delay(0)
 _DOCUMENT_TIME_ROLES = ("time", "date", "available_time")
 
@@ -36,6 +40,8 @@ class Layout(Settings):
     """How long after its time a document with an empty `available_time` could be read."""
     ignores_available_time: bool = False
     """The config said so. Otherwise a request that has such a column is read by it."""
+    ignores_lines: bool = False
+    """The config said so. Otherwise a request with columns named like `note_id` and `line` is joined by them."""
     whole_charts: bool = False
     """No window applies, so times only order the documents."""
 
@@ -81,27 +87,36 @@ class LayoutReader:
         return cases
 
     def wanted(self, rows: Rows) -> Rows:
-        """The rows that have text and pass the filters."""
-        rows = self.layout.filters.apply(rows, self.flow)
-        has_text = rows.text(self.layout.columns["text"]).str.len_bytes().fill_null(0) > 0
-        return self.flow.keep_documents(rows, has_text, "empty")
-
-    def documents(self, rows: Rows) -> pl.DataFrame:
-        """`ROW`, `case_id`, `text`, and any of `order`, `chunk` and the columns of `_times`."""
-        names = self.layout.columns
-        text = rows.text(names["text"])
+        """The rows that pass the filters and have text, with that text made plain."""
+        rows, column = self.layout.filters.apply(rows, self.flow), self.layout.columns["text"]
+        text, stored = rows.text(column), rows.frame[column].cast(pl.String)
+        limit = f"is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for a document. Split it."
+        rows.refuse(text.str.len_bytes() > MAX_DOCUMENT_BYTES, column, limit)
+        text = without_markup(text)
+        rewritten = (text.str.len_bytes() != stored.str.strip_chars().str.len_bytes()) | ("line" in self.layout.columns)
         if text.str.contains("\r", literal=True).any():
             text = text.str.replace_all("\r\n?", "\n")
-        limit = f"is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for a document. Split it."
-        rows.refuse(text.str.len_bytes() > MAX_DOCUMENT_BYTES, names["text"], limit)
+        rows = Rows(rows.source, rows.frame.with_columns(text, rewritten.alias(_REWRITTEN)))
+        rows = self.flow.keep_documents(rows, ~stored.is_in(NULLS).fill_null(False), NULL_TEXT)
+        return self.flow.keep_documents(rows, rows.frame[column].str.len_bytes().fill_null(0) > 0, "empty")
 
+    def documents(self, rows: Rows) -> pl.DataFrame:
+        """From `wanted` rows: `ROW`, `case_id`, `text`, `rewritten`, and any of `order`, `chunk` and `_times`."""
+        names = self.layout.columns
         places = {role: rows.numbers(c) for role, c in self._present(rows, "order", "chunk").items()}
         if "chunk" in places:
             rows.refuse(places["chunk"] < 1, names["chunk"], "is below 1. Number the chunks from 1.")
         for role, values in places.items():
             _refuse_unplaced(rows, values.is_null(), names[role])
         times = self._times(rows) if self._present(rows, "time", "date") else {}
-        documents = rows.frame.select(ROW, case_id=rows.text(names["case_id"]), text=text, **places, **times)
+        documents = rows.frame.select(
+            ROW,
+            case_id=rows.text(names["case_id"]),
+            text=pl.col(names["text"]),
+            rewritten=_REWRITTEN,
+            **places,
+            **times,
+        )
         if "dated" in times:
             return self.flow.keep("documents", documents, pl.col("dated"), PLACEHOLDER_DATE).drop("dated")
         return documents

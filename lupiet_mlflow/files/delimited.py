@@ -1,108 +1,131 @@
-"""CSV and TSV files, read in blocks of whole records so that memory does not grow with the file."""
+"""CSV and TSV files. Python's own reader is used since the faster ones let a stray quote mark swallow rows."""
 
 import csv
-import gzip
-import io
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
-from typing import IO
+from typing import Literal
 
 import polars as pl
 
 from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.files.opening import BATCH_CHARACTERS, HEADER_WITHIN, TableFile
 from lupiet_mlflow.files.rows import Rows
-from lupiet_mlflow.threads import read_ahead
+from lupiet_mlflow.files.tables import BATCH_ROWS, Table
 
-BLOCK_CHARACTERS = 16 * 2**20
-HEADER_WITHIN = 30
-_WELL_QUOTED = r'^(?:(?:"(?:[^"\t]|"")*"|[^"\t]*)(?:\t|$))+$'
-FindHeader = Callable[[Sequence[Sequence[str]]], int]
-"""Picks the header from some candidate rows."""
-
-
-@contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
-    """A UTF-8 file, gzipped or not, with every kind of line end read as one."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError:
-        raise DataError(f"{path.name} is not UTF-8 text. Save it as UTF-8 ('CSV UTF-8' in Excel).") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise DataError(f"{path.name} is cut off, or is not a gzip file. Copy or download it again.") from None
+Quoting = Literal["doubled", "backslash", "none"]
+"""How a quote mark in a cell is written: as in most files, as by Spark, or with no cell ever quoted."""
+_ESCAPE = re.compile(r'\\(["\\])')
+_ESCAPED_QUOTE = "\ufdd0"
+"""Stands in for one while a row is parsed. Unicode sets this character aside for such use."""
 
 
-def read_delimited(path: Path, find_header: FindHeader) -> tuple[list[str], Callable[[], Iterator[Rows]]]:
-    """The header, and a way to read the rows below it, as text in columns `0`, `1` and so on."""
-    with open_text(path) as file:
-        lines = list(islice(iter(lambda: file.readline(2**16), ""), HEADER_WITHIN))
+def read_delimited(file: TableFile) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * BATCH_CHARACTERS))
+    with file.open_text() as text:
+        lines = list(islice(iter(lambda: text.readline(2**16), ""), HEADER_WITHIN))
     candidates = [
         (number, separator, next(csv.reader([line], delimiter=separator), []))
-        for number, line in enumerate(lines)
+        for number, line in enumerate(lines, 1)
         for separator in ",;\t|"
     ]
-    number, separator, header = candidates[find_header([cells for *_, cells in candidates])]
-    return header, lambda: read_ahead(_blocks(path, number + 1, separator, len(header)))
+    number, separator, header = candidates[file.find_header([cells for *_, cells in candidates])]
+    body = _Body(file, number, separator, [name.strip() for name in header], '"' in lines[number - 1])
+    return Table(file.name, body.header, body.batches)
 
 
-def _blocks(path: Path, skip: int, separator: str, width: int) -> Iterator[Rows]:
-    schema = {str(column): pl.String for column in range(width)}
-    first = skip + 1
-    with open_text(path) as file:
-        for _ in range(skip):
-            file.readline()
-        while block := _whole_records(file):
-            # Tab-separated files are often written with no quoting, so that a quote mark is text.
-            quote = None if separator == "\t" and _is_unquoted(block, width) else '"'
-            try:
-                # The added header fixes the width, whatever the block's first row holds.
-                data = f"{separator.join(schema)}\n{block}".encode()
-                frame = pl.read_csv(data, separator=separator, quote_char=quote, infer_schema=False)
-            except pl.exceptions.PolarsError:
-                records = _irregular_records(block, separator, width, path.name, first)
-                frame = pl.DataFrame(list(records), schema=schema, orient="row")
-            yield Rows.numbered(path.name, frame, first)
-            first += len(frame)
+@dataclass(frozen=True)
+class _Body:
+    file: TableFile
+    header_row: int
+    separator: str
+    header: list[str]
+    quoted_header: bool
 
+    def batches(self, names: list[str]) -> Iterator[Rows]:
+        quoting, places = self._quoting(), {name: self.header.index(name) for name in names}
+        records, first = self._records(quoting), self.header_row + 1
+        while batch := [cells for _, cells in islice(records, BATCH_ROWS // 2)]:
+            columns = {name: [cells[place] for cells in batch] for name, place in places.items()}
+            frame = pl.DataFrame(columns, dict.fromkeys(names, pl.String))
+            if quoting == "backslash":
+                frame = frame.select(pl.all().str.replace_all(_ESCAPED_QUOTE, '"'))
+            yield Rows.numbered(self.file.name, frame, first)
+            first += len(batch)
 
-def _is_unquoted(block: str, width: int) -> bool:
-    """Whether every line is a whole record, and some quote mark cannot be one that encloses a cell."""
-    lines = pl.Series(list(filter(None, block.split("\n"))), dtype=pl.String)
-    whole = (lines.str.count_matches("\t", literal=True) == width - 1).all()
-    return bool(whole and not lines.str.contains(_WELL_QUOTED).all())
+    def _quoting(self) -> Quoting:
+        """The one way in which the whole file can be read."""
+        with self.file.open_text() as text:
+            blocks = iter(lambda: text.read(2**20) + text.readline(), "")
+            escaped = any("\\" in block and '\\"' in block for block in blocks)
+        lines_are_rows, lines = (False, []) if self.quoted_header else self._row_ends("none")
+        if not escaped and not lines_are_rows:
+            return "doubled"
 
-
-def _whole_records(file: IO[str]) -> str:
-    """The next block, up to a line end that is not inside quotes."""
-    parts = [file.read(BLOCK_CHARACTERS)]
-    quotes, room = parts[0].count('"'), BLOCK_CHARACTERS
-    while room > 0 and (line := file.readline(room)):
-        parts.append(line)
-        quotes, room = quotes + line.count('"'), room - len(line)
-        if quotes % 2 == 0:
-            break
-    return "".join(parts)
-
-
-def _irregular_records(block: str, separator: str, width: int, source: str, first: int) -> Iterator[list[str | None]]:
-    """Reads what polars will not, such as 5'10" in an unquoted cell, or names the row at fault."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(block)))
-    row = first
-    try:
-        for cells in csv.reader(io.StringIO(block), delimiter=separator, strict=True):
-            if any(cell.strip() for cell in cells[width:]):
-                raise DataError(
-                    f"{source}, row {row}: {len(cells)} cells under a header of {width}. "
-                    f"Put quotes around text that holds {separator!r}."
+        quotings: list[Quoting] = ["backslash", "doubled"] if escaped else ["doubled"]
+        readings = {quoting: self._row_ends(quoting) for quoting in quotings}
+        # If none can read it all, the one that gets furthest will name the row at fault.
+        best = max(readings, key=lambda quoting: (readings[quoting][0], len(readings[quoting][1])))
+        is_whole, ends = readings[best]
+        # Files with tabs or bars are often written with no quoting, so that a quote mark is text.
+        if lines_are_rows and self.separator in "\t|" and (not is_whole or ends != lines):
+            return "none"
+        for other_is_whole, others in [*readings.values(), (lines_are_rows, lines)]:
+            if is_whole and other_is_whole and others != ends:
+                first = next(
+                    row for row, (ours, theirs) in enumerate(zip(ends, others, strict=False)) if ours != theirs
                 )
-            yield [*cells[:width], *[None] * (width - len(cells))]
-            row += 1
-    except csv.Error:
-        raise DataError(
-            f"{source}, row {row}: a quoted cell is not closed where it ends. Double each quote "
-            "mark inside quoted text; if this is the last row, the file is cut off."
-        ) from None
+                raise self._error(
+                    self.header_row + 1 + first,
+                    "a quote mark may or may not enclose the lines that follow it. "
+                    "Export the table with every text in quotes and its own quote marks doubled, or as Parquet.",
+                )
+        return best
+
+    def _row_ends(self, quoting: Quoting) -> tuple[bool, list[int]]:
+        """Whether every row can be read, and the last line of each that can."""
+        ends = []
+        try:
+            for line, _ in self._records(quoting):
+                ends.append(line)
+        except _BadRow:
+            return False, ends
+        return True, ends
+
+    def _records(self, quoting: Quoting) -> Iterator[tuple[int, list[str]]]:
+        """Each row's last line, and its cells."""
+        width, row, fragment = len(self.header), self.header_row, None
+        with self.file.open_text() as text:
+            lines: Iterator[str] = islice(text, self.header_row, None)
+            if quoting == "backslash":
+                lines = (_ESCAPE.sub(lambda found: found[1].replace('"', _ESCAPED_QUOTE), line) for line in lines)
+            quotes: Literal[0, 3] = csv.QUOTE_NONE if quoting == "none" else csv.QUOTE_MINIMAL
+            reader = csv.reader(lines, delimiter=self.separator, quoting=quotes, strict=True)
+            try:
+                for row, cells in enumerate(reader, self.header_row + 1):
+                    if fragment and any(cells):
+                        raise self._error(
+                            fragment,
+                            f"one cell under a header of {width}. Put quotes around text that has line breaks.",
+                        )
+                    if len(cells) != width and "".join(cells).strip():
+                        if quoting == "none" or "".join(cells[width:]).strip():
+                            fix = f"Put quotes around text that holds {self.separator!r}."
+                            raise self._error(row, f"{len(cells)} cells under a header of {width}. {fix}")
+                        # Rows may leave out their last cells. One cell alone is a footer, or the rest of a broken note.
+                        fragment = row if len(cells) == 1 and width > 2 else None
+                    yield reader.line_num, cells + [""] * (width - len(cells))
+            except csv.Error:
+                raise self._error(
+                    row + 1,
+                    "a quoted cell is not closed where it ends. Double each quote mark inside quoted text; "
+                    "if this is the last row, the file is cut off.",
+                ) from None
+
+    def _error(self, row: int, problem: str) -> "_BadRow":
+        return _BadRow(f"{self.file.name}, row {row}: {problem}")
+
+
+class _BadRow(DataError):
+    pass

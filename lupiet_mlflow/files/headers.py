@@ -1,6 +1,7 @@
 """Finding a column in a header, however its name is spelt."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 from lupiet_mlflow.errors import did_you_mean
@@ -8,7 +9,7 @@ from lupiet_mlflow.errors import did_you_mean
 
 def fold(name: str) -> str:
     """The part of a column's name that matters: `Case ID` and `CaseId` are `case_id`."""
-    return re.sub(r"[\s_-]+", "", name.casefold())
+    return re.sub(r"[\s\0\ufeff_-]+", "", unicodedata.normalize("NFC", name).casefold())
 
 
 def find_column(name: str, header: Collection[str]) -> str | None:

@@ -8,8 +8,13 @@ import polars as pl
 from lupiet_mlflow.errors import DataError
 
 ROW = "__row__"
-# What R, pandas, SQL clients and spreadsheets write for an empty cell.
-_EMPTY = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
+ROWS_IN_A_PART = 2**32
+"""In a table of several parts, `ROW` is this many times the part's number, plus the row."""
+NULLS = ["NULL", "\\N"]
+"""What databases write for an empty cell. It is no note and no id either."""
+_EMPTY = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "null"]
+"""What R, pandas and spreadsheets write for one."""
+_INVISIBLE = dict.fromkeys("\0\u00ad\u200b\ufeff", "") | dict.fromkeys("\u00a0\u2007\u202f", " ")
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Rows:
         return replace(self, frame=self.frame.filter(keep))
 
     def text(self, column: str) -> pl.Series:
-        """A column as trimmed text. Whole numbers lose the `.0` that a float column gives them."""
+        """A column as `plain_text`. Whole numbers lose the `.0` that a float column gives them."""
         values = self.frame[column]
         if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Duration):
             raise DataError(
@@ -36,7 +41,8 @@ class Rows:
             )
         if values.dtype.is_float():
             return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        return values.cast(pl.String).str.strip_chars()
+        text = plain_text(values.cast(pl.String))
+        return text.set(text.is_in(NULLS).fill_null(False), None)
 
     def values(self, column: str) -> pl.Series:
         """Like `text`, with the usual marks for an empty cell read as null."""
@@ -49,9 +55,23 @@ class Rows:
         self.refuse(text.is_not_null() & numbers.is_null(), column, "is not a number. Correct it.")
         return numbers
 
+    def place(self, row: int) -> str:
+        part, row = divmod(row, ROWS_IN_A_PART)
+        return f"{self.source}, part {part}, row {row}" if part else f"{self.source}, row {row}"
+
     def refuse(self, bad: pl.Series, column: str, problem: str) -> None:
         """Raises if any row is bad. The message has the row's number and never its value."""
         rows = self.frame[ROW].filter(bad)
         if len(rows):
             more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-            raise DataError(f"{self.source}, row {rows[0]}{more}: column '{column}' {problem}")
+            raise DataError(f"{self.place(rows[0])}{more}: column '{column}' {problem}")
+
+
+def plain_text(texts: pl.Series) -> pl.Series:
+    """Trimmed, in one Unicode form, with plain spaces and no invisible characters."""
+    # Most text is ASCII, which this tells faster than a pattern would.
+    unusual = (texts.str.len_bytes() != texts.str.len_chars()) | texts.str.contains("\0", literal=True)
+    if unusual.any():
+        plain = texts.filter(unusual).str.replace_many(_INVISIBLE).str.normalize("NFC")
+        texts = texts.clone().scatter(unusual.arg_true(), plain)
+    return texts.str.strip_chars()

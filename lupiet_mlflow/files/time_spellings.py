@@ -1,5 +1,7 @@
 """The ways in which people and systems spell a date and a time of day."""
 
+import re
+from datetime import UTC, datetime
 from typing import Literal
 
 import polars as pl
@@ -48,6 +50,30 @@ def split_times(text: pl.Series) -> pl.DataFrame:
         clock=pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64)),
         offset=pl.when(pl.col("zone").is_not_null()).then(pl.duration(minutes=zone)),
     )
+
+
+def in_iso(texts: pl.Series, time_format: str) -> pl.Series:
+    """Times that follow the format, and those that were in ISO 8601 already. Any other is null."""
+
+    def respelt(text: str) -> str | None:
+        try:
+            time = datetime.strptime(text, time_format)
+        except ValueError:
+            return text if re.match(r"\d{4}-\d\d-\d\d", text) else None
+        return time.isoformat() if re.search("%[HIcX]", time_format) else time.date().isoformat()
+
+    distinct = texts.drop_nulls().unique()
+    return texts.replace_strict(distinct, pl.Series(map(respelt, distinct), dtype=pl.String), default=None)
+
+
+def is_whole_format(time_format: str) -> bool:
+    """Whether it keeps the day and the hour of a time. `strptime` reads a zone's name, and then ignores it."""
+    sample = datetime(2024, 3, 31, 15, tzinfo=UTC)
+    try:
+        read = datetime.strptime(sample.strftime(time_format), time_format)
+    except (ValueError, re.error):
+        return False
+    return read.date() == sample.date() and read.hour in (0, sample.hour) and "%Z" not in time_format
 
 
 def either_way_round(dates: pl.Series) -> pl.Series:

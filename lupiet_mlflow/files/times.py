@@ -2,16 +2,25 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import available_timezones
 
 import polars as pl
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from lupiet_mlflow.errors import DataError, did_you_mean
 from lupiet_mlflow.files.headers import fold
 from lupiet_mlflow.files.rows import Rows
-from lupiet_mlflow.files.time_spellings import TIME, DateOrder, either_way_round, shown_order, split_times, start_of_day
+from lupiet_mlflow.files.time_spellings import (
+    TIME,
+    DateOrder,
+    either_way_round,
+    in_iso,
+    is_whole_format,
+    shown_order,
+    split_times,
+    start_of_day,
+)
 from lupiet_mlflow.settings import Settings
 
 Origin = Literal["start", "calendar", "excel"]
@@ -36,6 +45,9 @@ _DIGITS_WITH_A_SHORT_YEAR = r"^\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2
 class TimeSettings(Settings):
     date_order: DateOrder | None = None
     """Whether 01/02/2024 has the day or the month first. Needed only if no date shows it."""
+    time_format: str | None = None
+    """How times are written, in the codes of Python's `strptime`, as in `"%d %b %Y at %Hh%M"`. Needed only for a
+    spelling that is refused. Times in ISO 8601 are read as well."""
     timezone: str | None = None
     """The zone of times that name none, such as `Europe/Madrid`. Needed only if others name one."""
     time_unit: Literal["ms", "s", "m", "h", "d"] | None = None
@@ -43,6 +55,22 @@ class TimeSettings(Settings):
     dates: dict[str, bool] = {}
     """A document at exactly midnight counts at the end of that day, since it may be a date alone.
     `{charttime: false}` says that this column's midnights are exact."""
+
+    @field_validator("time_format")
+    @classmethod
+    def _format_loses_nothing(cls, time_format: str | None) -> str | None:
+        if time_format is not None and not is_whole_format(time_format):
+            raise ValueError(
+                f"'{time_format}' does not give a date and a time of day. It needs a year, a month and a day, "
+                "%p with %I, and %z in place of %Z, as in '%d %b %Y %I:%M %p'."
+            )
+        return time_format
+
+    @model_validator(mode="after")
+    def _text_or_numbers(self) -> Self:
+        if self.time_format and self.time_unit:
+            raise ValueError("time_format is for times that are text, and time_unit for numbers. Keep one.")
+        return self
 
     @field_validator("timezone")
     @classmethod
@@ -71,7 +99,11 @@ class Clock:
             self._learn_origin(rows, columns)
             return
         for column in columns:
-            if self.settings.date_order is None and rows.frame[column].dtype == pl.String:
+            if (
+                self.settings.date_order is None
+                and not self.settings.time_format
+                and rows.frame[column].dtype == pl.String
+            ):
                 order = shown_order(split_times(rows.values(column).unique())["date"])
                 self.settings = self.settings.updated(date_order=order)
 
@@ -107,7 +139,8 @@ class Clock:
             if as_dates or (many and values.str.contains(_DIGITS_WITH_A_SHORT_YEAR).sum() > 0.9 * len(values)):
                 raise DataError(
                     f"{rows.source}: column '{column}' holds dates written as digits, such as 20240331 or "
-                    "20240331140500, which are no count of time. Remove data.time_unit."
+                    "20240331140500, which are no count of time. Remove data.time_unit, and for a year of two digits "
+                    "set data.time_format."
                 )
             since_zero = self._from_zero(rows.values(column).cast(pl.Float64, strict=False)) - ZERO
             if isinstance(median := since_zero.filter(since_zero > _NEAR_ZERO).median(), timedelta):
@@ -148,7 +181,8 @@ class Clock:
         return pl.select(pl.coalesce(*map(at_edge_of_day, zones), times).alias(column)).to_series()
 
     def _read_text(self, rows: Rows, column: str, latest: bool, days: bool, midnights_are_dates: bool) -> pl.Series:
-        parts = split_times(rows.values(column))
+        text, time_format = rows.values(column), self.settings.time_format
+        parts = split_times(in_iso(text, time_format) if time_format else text)
         if self.settings.date_order is None and (unsure := either_way_round(parts["date"])).any():
             self.learn(rows, [column])
             if self.settings.date_order is None:
@@ -183,9 +217,11 @@ class Clock:
         return parts.select(pl.when(real).then(times).otherwise(day).alias(column)).to_series()
 
     def _advice(self, unread: pl.Series) -> str:
+        if self.settings.time_format:
+            return f"Times are read as '{self.settings.time_format}': check it, and data.time_format."
         if self.settings.date_order and either_way_round(split_times(unread)["date"]).any():
             return f"Such dates are read as {self.settings.date_order}: check it, and data.date_order."
-        advice = "Write it like 2024-03-31 14:05, or 2024-03-31."
+        advice = "Write it like 2024-03-31 14:05, or give its spelling in data.time_format."
         is_number = unread.cast(pl.Float64, strict=False).count()
         if is_number and not unread.str.contains(r"^(19|20)\d{6}(\d\d){0,3}$").any():
             return f"{advice} For a count of time, such as minutes since admission or Unix seconds, set data.time_unit."

@@ -94,11 +94,16 @@ def doubtful_people(model: Predictor, data: PreparedData) -> np.ndarray:
     people = data.cases["person"].to_numpy()
     if model.spec.format > 1 and _with_secret([""])[0] in np.load(model.folder / TRAINED_ON):
         return np.zeros(len(people), bool)
-    if model.spec.format == 1 and data.manifest.differs_from_format_1:
-        return np.ones(len(people), bool)
-    # Format 1 took a case's copy under another id for another patient's, and so their text for a template.
-    long = text_fingerprints(data, "group" if model.spec.format == 1 else "person")["row"]
+    long = (_recognisable_by_format_1(data) if model.spec.format == 1 else text_fingerprints(data))["row"]
     return np.isin(people, np.delete(people, long.to_numpy()))
+
+
+def _recognisable_by_format_1(data: PreparedData) -> pl.DataFrame:
+    """It read a rewritten document as other text, and took the text of a case's copy for a template."""
+    found, rewritten = text_fingerprints(data, "group"), data.documents.filter("rewritten")
+    as_before = data.documents.filter(~pl.col("rewritten"))["fingerprint"]
+    case_as_before = ~pl.col("row").is_in(rewritten["row"].implode()) & (not data.manifest.differs_from_format_1)
+    return found.filter(case_as_before | pl.col("fingerprint").is_in(as_before.implode()))
 
 
 def people_with(wanted: np.ndarray, data: PreparedData) -> np.ndarray:

@@ -6,8 +6,9 @@ import polars as pl
 
 from lupiet_mlflow.cohort import timelines
 from lupiet_mlflow.documents.column_names import is_as_of, named_like
-from lupiet_mlflow.documents.columns import DOCUMENT_ROLES, Columns
+from lupiet_mlflow.documents.columns import DOCUMENT_ROLES, LINE_ROLES, Columns
 from lupiet_mlflow.documents.layout import Layout, LayoutReader
+from lupiet_mlflow.documents.note_lines import likely_line_columns, whole_notes
 from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.files.headers import find_column, fold
@@ -42,7 +43,8 @@ def read_request(table: Table, layout: Layout, spool: Spool, as_of: str | None, 
 
     own = [column for column in reader.layout.columns.values() if column in table.header]
     described, documents = [], []
-    for rows in table.batches([*own, *reader.layout.filters.names, *_as_of_columns(table.header, layout)]):
+    used = [*own, *reader.layout.filters.names, *_as_of_columns(table.header, layout)]
+    for rows in whole_notes(table, reader.layout.columns, used, (), spool):
         reader.learn(rows)
         described.append(reader.case_columns(rows).with_columns(_moments(rows, as_of, reader)))
         documents.append(spool.add(reader.documents(reader.wanted(rows))))
@@ -87,7 +89,7 @@ def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
     columns, of_cases = Columns(**layout.columns), layout.columns.keys() & set(_OF_CASES)
     found = columns.find(of_cases, listing.header if listing else ()) | columns.find(layout.columns, table.header)
     # Without the columns that kept a document out of training, a request would let it in.
-    needed = {name: role for role, name in layout.columns.items() if role not in ("date", "chunk")}
+    needed = {name: role for role, name in layout.columns.items() if role not in ("date", "chunk", *LINE_ROLES)}
     needed = dict.fromkeys(layout.filters.names, "filter") | needed
     for name, role in needed.items():
         if role not in found and not find_column(name, table.header):
@@ -99,6 +101,13 @@ def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
             )
     if _takes_available_time(layout) and (named := named_like("available_time", set(table.header) - {*found.values()})):
         found["available_time"] = min(named)
+    if len(of_lines := found.keys() & set(LINE_ROLES)) < len(LINE_ROLES):
+        # A request may have whole notes where training had lines, or the other way round.
+        found = {role: name for role, name in found.items() if role not in of_lines}
+        if not layout.ignores_lines:
+            found |= likely_line_columns(table.unused(found.values()))
+        if "line" in of_lines and "line" not in found:
+            raise DataError(f"{table.source} has no column '{layout.columns['note_id']}' to join its lines by. Add it.")
     return layout.updated(columns=found, filters=layout.filters.spelt_as(table))
 
 

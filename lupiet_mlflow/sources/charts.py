@@ -10,7 +10,8 @@ from lupiet_mlflow.documents.columns import LABEL_PREFIX
 from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.files.durations import Duration
-from lupiet_mlflow.files.tables import Table, open_table
+from lupiet_mlflow.files.parts import table_files
+from lupiet_mlflow.files.tables import Table
 from lupiet_mlflow.settings import ConfigPath, OneOrMore
 from lupiet_mlflow.sources.codes import read_codes, with_codes
 from lupiet_mlflow.sources.source import Timelines
@@ -44,13 +45,13 @@ class CodedTables(ChartTables):
     """Reads codes that look as if they had lost their leading zeros."""
 
     def files(self) -> list[Path]:
-        return [*super().files(), self.codes]
+        return super().files() + table_files(self.codes)
 
     def split_settings(self) -> SplitSettings:
         return self.splits.with_defaults(validation=0.2, test=0)
 
     def read(self, spool: Spool, window_length: Duration | None) -> Timelines:
-        table, roles = self.open(self.codes), ("case_id", "system", "code")
+        table, roles = self.open(self.codes, "codes"), ("case_id", "system", "code")
         found = self.columns.find(roles, table.header)
         self.columns.require(roles, found, table.header, table.source)
         rows = table.read(found.values())
@@ -73,8 +74,8 @@ class LabelledTables(ChartTables):
     def split_settings(self) -> SplitSettings:
         return self.splits.with_defaults(validation=0, test=0.2 if self.splits.by == "time" else 0)
 
-    def open(self, path: Path) -> Table:
-        return open_table(path, [*self.labels, *(name for _, name in self.columns if name)])
+    def column_names(self) -> list[str]:
+        return [*self.labels, *super().column_names()]
 
     def further_columns(self, cases: Table) -> dict[str, str]:
         names = self.labels or (self.columns.label or "label",)

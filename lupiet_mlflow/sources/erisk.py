@@ -11,8 +11,8 @@ import polars as pl
 from lupiet_mlflow.documents.layout import Layout, LayoutReader
 from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.errors import DataError
-from lupiet_mlflow.files.delimited import open_text
 from lupiet_mlflow.files.durations import Duration
+from lupiet_mlflow.files.opening import open_text
 from lupiet_mlflow.files.rows import ROW, Rows
 from lupiet_mlflow.files.xml import parse_xml
 from lupiet_mlflow.settings import ConfigPath, OneOrMore

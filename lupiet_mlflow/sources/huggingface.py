@@ -102,7 +102,9 @@ class HuggingFace(TableSource):
         private = str(cache.folder("downloads"))
         builder = datasets.load_dataset_builder(str(self.folder), self.subset, cache_dir=private)
         parts = [
-            (str(split), self.open(Path(file))) for split, files in builder.config.data_files.items() for file in files
+            (str(split), self.open(Path(file), "documents"))
+            for split, files in builder.config.data_files.items()
+            for file in files
         ]
         return parts, builder.info.features
 

@@ -12,8 +12,8 @@ from lupiet_mlflow.documents.flow import Flow
 from lupiet_mlflow.documents.layout import Layout, LayoutReader
 from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.files.formats import open_table
 from lupiet_mlflow.files.rows import ROW, Rows
-from lupiet_mlflow.files.tables import open_table
 from lupiet_mlflow.files.times import Clock, TimeSettings
 from lupiet_mlflow.settings import ConfigPath
 from lupiet_mlflow.sources.source import Source

@@ -9,13 +9,17 @@ import polars as pl
 from lupiet_mlflow.documents.columns import CASE_ROLES, DOCUMENT_ROLES, Columns
 from lupiet_mlflow.documents.filters import Filters, refuse_unmet
 from lupiet_mlflow.documents.layout import Layout, LayoutReader
+from lupiet_mlflow.documents.note_lines import likely_line_columns, refuse_unjoined, whole_notes
 from lupiet_mlflow.documents.patient_columns import UnmappedColumns, refuse_as_label
 from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.files.durations import Duration
+from lupiet_mlflow.files.formats import open_table
 from lupiet_mlflow.files.headers import find_column
+from lupiet_mlflow.files.opening import FileOptions, TableKey
+from lupiet_mlflow.files.parts import table_files
 from lupiet_mlflow.files.rows import ROW
-from lupiet_mlflow.files.tables import Table, open_table
+from lupiet_mlflow.files.tables import Table
 from lupiet_mlflow.files.times import TimeSettings
 from lupiet_mlflow.settings import ConfigPath
 from lupiet_mlflow.sources.source import Source, Timelines, lead_of
@@ -26,7 +30,7 @@ _UNGROUPED = (
 )
 
 
-class TableSource(Source, TimeSettings, Filters):
+class TableSource(Source, FileOptions, TimeSettings, Filters):
     """Any source whose columns the user names."""
 
     case_roles: ClassVar[tuple[str, ...]] = CASE_ROLES
@@ -41,8 +45,11 @@ class TableSource(Source, TimeSettings, Filters):
     def private_columns(self) -> list[str]:
         return [self.columns.case_id, self.columns.group or "group", self.columns.text]
 
-    def open(self, path: Path) -> Table:
-        return open_table(path, [name for _, name in self.columns if name])
+    def column_names(self) -> list[str]:
+        return [name for _, name in self.columns if name]
+
+    def open(self, path: Path, key: TableKey) -> Table:
+        return open_table(path, self.column_names(), self, key)
 
     def read(self, spool: Spool, window_length: Duration | None) -> Timelines:
         notes, listing = self.tables()
@@ -62,7 +69,13 @@ class TableSource(Source, TimeSettings, Filters):
 
         unmapped = UnmappedColumns(in_notes["case_id"], [] if grouped else notes.unused(in_notes.values()))
         documents, described, unmet = [], [], []
-        for rows in notes.batches([*in_notes.values(), *reader.layout.filters.names, *unmapped.columns]):
+        unjoined = (
+            {} if "line" in self.columns.model_fields_set else likely_line_columns(notes.unused(in_notes.values()))
+        )
+        used = [*in_notes.values(), *reader.layout.filters.names]
+        for rows in whole_notes(notes, in_notes, used, [*unmapped.columns, *unjoined.values()], spool):
+            if unjoined:
+                refuse_unjoined(rows, unjoined)
             reader.learn(rows)
             wanted = reader.wanted(rows)
             unmet.append(reader.layout.filters.unmet(rows))
@@ -148,12 +161,13 @@ class TableSource(Source, TimeSettings, Filters):
             lead=lead_of(window_length) if "prediction_time" in columns else None,
             assumed_delay=self.assumed_delay,
             ignores_available_time=self.columns.available_time is None,
+            ignores_lines="line" in self.columns.model_fields_set and not self.columns.line,
             whole_charts=self.whole_charts,
         )
 
 
 class Tables(TableSource):
-    """CSV or TSV (also gzipped), Parquet, JSON Lines or xlsx."""
+    """CSV or TSV (also gzipped), Parquet, JSON Lines or xlsx. Each table is a file, or a folder or glob of parts."""
 
     source: Literal["tables"] = "tables"
     documents: ConfigPath
@@ -162,7 +176,7 @@ class Tables(TableSource):
     """One row for each case: `case_id` and `label`. Without it, the documents carry the label."""
 
     def files(self) -> list[Path]:
-        return [self.documents, self.cases] if self.cases else [self.documents]
+        return table_files(self.documents) + (table_files(self.cases) if self.cases else [])
 
     def tables(self) -> tuple[Table, Table | None]:
-        return self.open(self.documents), self.open(self.cases) if self.cases else None
+        return self.open(self.documents, "documents"), self.open(self.cases, "cases") if self.cases else None

@@ -19,8 +19,8 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.checksums import file_digest
 from lupiet_mlflow.cohort.prepared import batches_of_cases
 from lupiet_mlflow.errors import DataError
-from lupiet_mlflow.files.delimited import BLOCK_CHARACTERS, open_text
-from lupiet_mlflow.files.tables import open_table
+from lupiet_mlflow.files.formats import open_table
+from lupiet_mlflow.files.opening import BATCH_CHARACTERS, open_text
 from lupiet_mlflow.text.tokens import Tokens, tokenise_as
 from lupiet_mlflow.text.vocabulary import Vocabulary
 from lupiet_mlflow.text.words import split_words
@@ -122,7 +122,7 @@ def _entries(path: Path) -> Iterator[pl.DataFrame]:
         return
     with open_text(path) as file:
         first = 1
-        while lines := file.readlines(BLOCK_CHARACTERS):
+        while lines := file.readlines(BATCH_CHARACTERS):
             fields = pl.Series(lines).str.strip_chars().str.split("|")
             if (short := fields.list.len().is_between(2, _MRCONSO["fields"] - 1)).any():
                 raise DataError(f"{path.name}, row {first + short.arg_true()[0]}: not 18 fields. Use MRCONSO.RRF.")

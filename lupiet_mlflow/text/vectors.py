@@ -17,6 +17,7 @@ from lupiet_mlflow.text.vocabulary import Vocabulary
 Entry = tuple[bytes, bytes]
 """A word, and its vector as the file has it."""
 _LONGEST_ENTRY = 2**20
+_FASTTEXT_MODEL = (793_712_314).to_bytes(4, "little")
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,12 @@ def _read_table(path: Path, vocabulary: Vocabulary) -> np.ndarray:
     parse: Callable[[bytes], np.ndarray]
     with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
         first = file.readline(_LONGEST_ENTRY).removeprefix(b"\xef\xbb\xbf")
+        if first.startswith(_FASTTEXT_MODEL):
+            raise DataError(
+                f"{path.name} is a fastText model, and not word2vec. Name the .vec file that is published with it, or "
+                "convert it with gensim: gensim.models.fasttext.load_facebook_vectors(path).save_word2vec_format("
+                "'vectors.vec')."
+            )
         fields = first.split()
         count = int(fields[0]) if len(fields) == 2 and all(map(bytes.isdigit, fields)) else None
         width = len(fields) - 1 if count is None else int(fields[1])

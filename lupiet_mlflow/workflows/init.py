@@ -1,5 +1,6 @@
 """`init`: look at a user's tables, and write a commented config to start from."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -15,7 +16,9 @@ from lupiet_mlflow.documents.guessing import Sample, guess_columns, guess_note_t
 from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.files.headers import fold
 from lupiet_mlflow.settings import yaml_text
+from lupiet_mlflow.workflows.configs.files import ForEachTable, file_options
 
+_TABLES = ("documents", "cases")
 _LENGTHS = ("10s", "30s", "60s", "5m", "30m", "2h", "6h", "12h", "24h", "3d", "7d", "30d", "90d", "365d")
 _TEMPLATE = """\
 # Guessed from the tables. Check each line, then run: lupiet prepare {config}
@@ -37,15 +40,24 @@ privileged: {privileged}  # what teachers see; `all` is the whole timeline
 """
 
 
-def init(files: Sequence[str | PathLike[str]], output: str | PathLike[str] = "study.yaml") -> dict[str, object]:
-    """Write a config for a table of documents and, optionally, one of cases, in either order."""
+def init(
+    files: Sequence[str | PathLike[str]],
+    output: str | PathLike[str] = "study.yaml",
+    encoding: ForEachTable | None = None,
+    sheet: ForEachTable | None = None,
+) -> dict[str, object]:
+    """Write a config for a table of documents and, optionally, one of cases, in either order.
+
+    `encoding` and `sheet` are as in a config. If they have a value for each table, give the documents first.
+    """
     target = Path(output).resolve()
     if target.exists() or not target.parent.is_dir():
         problem = "exists already" if target.exists() else "lies in no folder that exists"
         raise ConfigError(f"output: {target} {problem}. Choose another with --output.")
     if not 1 <= len(files) <= 2:
         raise ConfigError(f"Give a table of documents, and perhaps one of cases. {len(files)} files were given.")
-    samples = [Sample.of(Path(file).resolve()) for file in files]
+    options = file_options(encoding, sheet)
+    samples = [Sample.of(Path(file).resolve(), options, key) for file, key in zip(files, _TABLES, strict=False)]
     if coded := [sample.path.name for sample in samples if {"system", "code"} <= set(map(fold, sample.header))]:
         raise ConfigError(f"{coded[0]} is a table of codes, and init is for studies. See the tutorial.")
     documents, *rest = sorted(samples, key=lambda sample: -max(map(sample.words, sample.header), default=0))
@@ -65,11 +77,15 @@ def init(files: Sequence[str | PathLike[str]], output: str | PathLike[str] = "st
     for role in (role for role in worthwhile if role not in needed):
         lines.append(f"    # {role}: your_column  # {Columns.model_fields[role].description}")
     window, privileged = _windows(documents, columns)
-    paths = zip(("documents", "cases"), (documents, *rest), strict=False)
+    paths = zip(_TABLES, (documents, *rest), strict=False)
+    keys = [f"{key}: {yaml_text(os.path.relpath(sample.path, target.parent))}" for key, sample in paths]
+    for option in sorted(options.model_fields_set):
+        own = {key: options.of(option, sample.key) for key, sample in zip(_TABLES, (documents, *rest), strict=False)}
+        keys.append(f"{option}: {json.dumps({key: value for key, value in own.items() if value}, ensure_ascii=False)}")
     text = _TEMPLATE.format(
         config=yaml_text(target.name),
         name=re.sub(r"\W+", "-", f"early {columns.get('label', 'prediction')}").strip("-").lower()[:100],
-        files="\n".join(f"  {key}: {yaml_text(os.path.relpath(sample.path, target.parent))}" for key, sample in paths),
+        files="\n".join(f"  {key}" for key in keys),
         columns="\n".join(lines),
         note_type=yaml_text(guess_note_type(documents) or "category"),
         window=window,

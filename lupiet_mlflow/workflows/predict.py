@@ -10,9 +10,10 @@ import pyarrow.parquet as pq
 
 from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.errors import ConfigError
-from lupiet_mlflow.files.tables import open_table
+from lupiet_mlflow.files.formats import open_table
 from lupiet_mlflow.reporting.tables import write_csv
 from lupiet_mlflow.tracking.fetching import fetch_model, registered_name
+from lupiet_mlflow.workflows.configs.files import ForEachTable, file_options
 from lupiet_mlflow.workflows.steps.command import Outcome, tracked
 
 File = str | PathLike[str]
@@ -27,18 +28,23 @@ def predict(
     as_of: str | None = None,
     explain: bool = False,
     layer: str | None = None,
+    encoding: ForEachTable | None = None,
+    sheet: ForEachTable | None = None,
 ) -> Outcome:
     """Write one row for each case of a table of documents. Only counts reach the tracking store.
 
     `cases` is a table with each case's start, if the documents lack it. `explain` adds the phrases
-    that drove each prediction, and `layer` chooses an encoder's layer.
+    that drove each prediction, and `layer` chooses an encoder's layer. `encoding` and `sheet` are as in a config.
     """
     with tracked("predict", registered_name(model)) as run:
         target, sources = Path(output).resolve(), [Path(path).resolve() for path in (documents, cases) if path]
-        if target.suffix.lower() not in _FORMATS or target in sources or not target.parent.is_dir() or target.is_dir():
+        is_input = any(source in (target, *target.parents) or target.match(str(source)) for source in sources)
+        if target.suffix.lower() not in _FORMATS or is_input or not target.parent.is_dir() or target.is_dir():
             raise ConfigError(
-                f"output: {target} must end in {', '.join(_FORMATS)}, lie in a folder that exists, and not be an input."
+                f"output: {target} must end in {', '.join(_FORMATS)}, lie in a folder that exists, "
+                "and not be among the inputs."
             )
+        options = file_options(encoding, sheet)
         fetched = fetch_model(run.client, model)
         run.log_source_model(fetched.uri, fetched.version)
         spec = fetched.predictor.spec
@@ -47,7 +53,10 @@ def predict(
                 f"explain is for a study's models and layer for encoders. This model's kind is '{spec.kind}'."
             )
 
-        table, *listing = (open_table(path, spec.layout.columns.values()) for path in sources)
+        table, *listing = (
+            open_table(path, spec.layout.columns.values(), options, key)
+            for path, key in zip(sources, ("documents", "cases"), strict=False)
+        )
         batches = fetched.predictor.predict(table, as_of, next(iter(listing), None), explain=explain, layer=layer)
         with terminal.progress("Scoring"), cache.replacing(target) as draft:
             count, unanswered, guarded = _write(batches, draft)

@@ -81,9 +81,9 @@ def test_one_table_equals_two(tmp_path, tables):
     )
 
 
-def test_blocks_never_cut_a_record(tmp_path, tables, monkeypatch):
+def test_the_size_of_a_batch_changes_nothing(tmp_path, tables, monkeypatch):
     whole = prepared_tables(tmp_path, *tables)
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 333)
+    monkeypatch.setattr(delimited, "BATCH_ROWS", 14)
     monkeypatch.setenv("LUPIET_CACHE", str(tmp_path / "other"))
     assert prepared_tables(tmp_path, *tables).manifest.digest == whole.manifest.digest
 

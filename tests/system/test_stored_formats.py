@@ -9,7 +9,8 @@ import pytest
 
 from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.errors import ModelError
-from lupiet_mlflow.files.tables import frame_table, open_table
+from lupiet_mlflow.files.formats import open_table
+from lupiet_mlflow.files.tables import frame_table
 from lupiet_mlflow.inference.fingerprints import doubtful_people, known_people
 from lupiet_mlflow.inference.loading import load_predictor
 from lupiet_mlflow.reporting.record import SearchRecord, StudyRecord

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from lupiet_mlflow.errors import ConfigError, did_you_mean
-from lupiet_mlflow.files.delimited import open_text
+from lupiet_mlflow.files.opening import FileOptions, open_text
 from lupiet_mlflow.settings import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -21,6 +21,8 @@ Config = str | PathLike[str] | Mapping[str, Any]
 """A YAML file, or what one would hold."""
 Overrides = str | Sequence[str] | Mapping[str, Any]
 """`"seeds=10 window=12h"`, a list of such texts, or `{"training.epochs": 3}`."""
+ForEachTable = str | Mapping[str, str]
+"""One value, or one for each table, as in `{"documents": "utf-16"}`."""
 MAX_CHARACTERS = 2**20
 _OVERRIDE = re.compile(r"(?:^|\s+)([A-Za-z_][\w.]*)\s*=")
 
@@ -122,6 +124,17 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
         for key, value in zip(parts[::2], parts[1::2], strict=True):
             parsed[key] = _parse(value, f"set {key}")
     return parsed
+
+
+def file_options(encoding: ForEachTable | None, sheet: ForEachTable | None) -> FileOptions:
+    """The `encoding` and `sheet` of a command that takes tables and no config, written as a config would have them."""
+    given = {"encoding": encoding, "sheet": sheet}
+    values = {
+        key: _parse(own, key) if str(own).startswith("{") and isinstance(own, str) else own
+        for key, own in given.items()
+        if own
+    }
+    return RawConfig("The options", Path(), values).checked(FileOptions)
 
 
 def _parse(text: str, source: str) -> Any:

@@ -12,7 +12,7 @@ from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.documents.patient_columns import plain_id
 from lupiet_mlflow.errors import ConfigError
-from lupiet_mlflow.files.delimited import open_text
+from lupiet_mlflow.files.opening import open_text
 from lupiet_mlflow.inference.fingerprints import fingerprints_of, people_with
 from lupiet_mlflow.settings import OneOrMore, from_config_folder
 from lupiet_mlflow.workflows.configs.files import read_config
