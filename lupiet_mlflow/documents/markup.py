@@ -1,12 +1,14 @@
 """The text of notes that were stored as RTF or HTML."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 
 import polars as pl
 from selectolax.lexbor import LexborHTMLParser
 from striprtf.striprtf import rtf_to_text
 
-from lupiet_mlflow.files.rows import plain_text
+from lupiet_mlflow.files.plain_text import changed_where, plain_text
 
 _BLOCKS = "address|article|blockquote|body|center|dd|div|dl|dt|h1|h2|h3|h4|h5|h6|hr|li|ol|p|pre|section|table|tr|ul"
 _IN_LINE = "a|b|big|br|code|em|font|i|img|s|small|span|strike|strong|sub|sup|tt|u"
@@ -20,14 +22,12 @@ _BLOCK_EDGE = "\x1e"
 
 def without_markup(texts: pl.Series) -> pl.Series:
     """A note is HTML only if it starts as a page or a paragraph, closes a tag, or has a `<br>`."""
-    for is_marked_up, read in (
-        (texts.str.contains(r"^\{\\+rtf"), _rtf_text),
-        (texts.str.contains(_IS_HTML), _html_text),
-    ):
-        if is_marked_up.any():
-            plain = plain_text(pl.Series([read(text) for text in texts.filter(is_marked_up)]))
-            texts = texts.clone().scatter(is_marked_up.arg_true(), plain)
-    return texts
+    texts = changed_where(texts.str.contains(r"^\{\\+rtf"), texts, partial(_each, _rtf_text))
+    return changed_where(texts.str.contains(_IS_HTML), texts, partial(_each, _html_text))
+
+
+def _each(read: Callable[[str], str], notes: pl.Series) -> pl.Series:
+    return plain_text(pl.Series(map(read, notes), dtype=pl.String))
 
 
 def _rtf_text(rtf: str) -> str:

@@ -37,7 +37,7 @@ def whole_notes(
     if "line" not in columns:
         yield from batches
         return
-    lines = pl.concat([spool.add(_lines(rows, columns)) for rows in batches], how="vertical_relaxed")
+    lines = spool.add_all(_lines(rows, columns) for rows in batches)
     lines = lines.with_columns(note=pl.col(ROW).min().over("note")).sort("note", "line", ROW)
     _refuse_disagreement(Rows(table.source, lines), columns, shared)
     lines = lines.unique(["note", "line"], keep="first", maintain_order=True)

@@ -33,7 +33,7 @@ class UnmappedColumns:
             pairs = pairs.drop_nulls().unique()
             value, parts = pl.col("value"), split_times(pairs["value"].str.slice(0, 40))
             # Eight digits alone are as likely an id as a date.
-            exists = pl.coalesce(start_of_day("dmy"), start_of_day("mdy")).is_not_null()
+            exists = pl.coalesce(start_of_day(parts, "dmy"), start_of_day(parts, "mdy")).is_not_null()
             is_time = parts.select(exists & pl.col("date").str.contains("-").fill_null(False)).to_series()
             is_fraction = value.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$")
             described = pairs.select("case", plain_id(value).hash(), is_time=is_time, is_fraction=is_fraction)

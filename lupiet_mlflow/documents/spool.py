@@ -2,26 +2,35 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import pairwise
+from threading import Lock
 from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from lupiet_mlflow.threads import read_ahead
+
 
 @dataclass(frozen=True)
 class Spool:
     file: Any
     """Open to read and write bytes."""
+    _lock: Lock = field(default_factory=Lock)
+
+    def add_all(self, batches: Iterator[pl.DataFrame]) -> pl.DataFrame:
+        """`add` for each batch, while the next one is being read."""
+        return pl.concat(map(self.add, read_ahead(batches)), how="vertical_relaxed")
 
     def add(self, documents: pl.DataFrame) -> pl.DataFrame:
         """Swaps the `text` column for `fingerprint`, `offset` and `size`."""
         bounds, content = end_to_end(documents["text"])
-        offsets = self.file.seek(0, os.SEEK_END) + bounds[:-1]
-        self.file.write(content)
+        with self._lock:
+            offsets = self.file.seek(0, os.SEEK_END) + bounds[:-1]
+            self.file.write(content)
         digests = fingerprints(content[start:end] for start, end in pairwise(bounds.tolist()))
         return documents.drop("text").with_columns(fingerprint=digests, offset=offsets, size=np.diff(bounds))
 
@@ -29,9 +38,10 @@ class Spool:
         """The text of some rows that `add` returned."""
         bounds = np.r_[0, documents["size"].cum_sum()].astype(np.int64)
         content = memoryview(bytearray(int(bounds[-1])))
-        for offset, (start, end) in zip(documents["offset"], pairwise(bounds.tolist()), strict=True):
-            self.file.seek(offset)
-            self.file.readinto(content[start:end])
+        with self._lock:
+            for offset, (start, end) in zip(documents["offset"], pairwise(bounds.tolist()), strict=True):
+                self.file.seek(offset)
+                self.file.readinto(content[start:end])
         return pa.LargeStringArray.from_buffers(len(documents), pa.py_buffer(bounds), pa.py_buffer(content))
 
 

@@ -1,18 +1,30 @@
-"""CSV and TSV files. Python's own reader is used since the faster ones let a stray quote mark swallow rows."""
+"""CSV and TSV files.
+
+Arrow's reader is fast, but lets a stray quote mark swallow rows. Python's is strict, so it judges the quoting first,
+and reads whatever Arrow's cannot.
+"""
 
 import csv
+import io
+import operator
 import re
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.csv
 
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.files.opening import BATCH_CHARACTERS, HEADER_WITHIN, TableFile
 from lupiet_mlflow.files.rows import Rows
 from lupiet_mlflow.files.tables import BATCH_ROWS, Table
+from lupiet_mlflow.threads import map_ahead, read_ahead
 
 Quoting = Literal["doubled", "backslash", "none"]
 """How a quote mark in a cell is written: as in most files, as by Spark, or with no cell ever quoted."""
@@ -35,6 +47,17 @@ def read_delimited(file: TableFile) -> Table:
     return Table(file.name, body.header, body.batches)
 
 
+class _BadRow(DataError):
+    pass
+
+
+class _Reading(NamedTuple):
+    quoting: Quoting
+    is_whole: bool
+    ends: list[int]
+    """The last line of each row that could be read."""
+
+
 @dataclass(frozen=True)
 class _Body:
     file: TableFile
@@ -44,54 +67,93 @@ class _Body:
     quoted_header: bool
 
     def batches(self, names: list[str]) -> Iterator[Rows]:
-        quoting, places = self._quoting(), {name: self.header.index(name) for name in names}
-        records, first = self._records(quoting), self.header_row + 1
-        while batch := [cells for _, cells in islice(records, BATCH_ROWS // 2)]:
-            columns = {name: [cells[place] for cells in batch] for name, place in places.items()}
+        outline, first = self._outline(), self.header_row + 1
+        quoting = self._quoting(escaped='\\"' in outline)
+        if quoting == "doubled" and self._is_well_quoted(outline):
+            with suppress(pa.ArrowInvalid):  # A row has too few cells or too many.
+                for frame in read_ahead(self._read_with_arrow(names)):
+                    yield Rows.numbered(self.file.name, frame, first)
+                    first += len(frame)
+                return
+        records = islice(self._records(quoting), first - self.header_row - 1, None)
+        while batch := [cells for _, cells in islice(records, BATCH_ROWS)]:
+            columns = {name: list(map(operator.itemgetter(self.header.index(name)), batch)) for name in names}
             frame = pl.DataFrame(columns, dict.fromkeys(names, pl.String))
-            if quoting == "backslash":
-                frame = frame.select(pl.all().str.replace_all(_ESCAPED_QUOTE, '"'))
-            yield Rows.numbered(self.file.name, frame, first)
+            yield Rows.numbered(self.file.name, frame.select(pl.all().str.replace_all(_ESCAPED_QUOTE, '"')), first)
             first += len(batch)
 
-    def _quoting(self) -> Quoting:
-        """The one way in which the whole file can be read."""
+    def _read_with_arrow(self, names: list[str]) -> Iterator[pl.DataFrame]:
+        places = list(map(str, range(len(self.header))))
+        wanted = [places[self.header.index(name)] for name in names]
+        with pyarrow.csv.open_csv(
+            pa.input_stream(self.file.path, "gzip" if self.file.is_gzipped else None),
+            pyarrow.csv.ReadOptions(
+                block_size=BATCH_CHARACTERS, skip_rows=self.header_row, column_names=places, encoding=self.file.encoding
+            ),
+            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
+        ) as reader:
+            yield from (pl.DataFrame(batch.rename_columns(names)) for batch in reader)
+
+    def _outline(self) -> str:
+        """Each quote mark with the characters beside it, which is all that decides what the mark does."""
+
+        def around_quotes(block: bytes) -> str:
+            codes = np.frombuffer(block, np.uint8)
+            quotes = np.r_[False, codes == ord('"'), False]
+            return codes[quotes[:-2] | quotes[1:-1] | quotes[2:]].tobytes().decode("latin-1")
+
         with self.file.open_text() as text:
-            blocks = iter(lambda: text.read(2**20) + text.readline(), "")
-            escaped = any("\\" in block and '\\"' in block for block in blocks)
-        lines_are_rows, lines = (False, []) if self.quoted_header else self._row_ends("none")
-        if not escaped and not lines_are_rows:
+            for _ in range(self.header_row):
+                text.readline()
+            blocks = iter(lambda: (text.read(2**21) + text.readline()).encode(), b"")
+            return "\n".join(map_ahead(around_quotes, blocks, 1))
+
+    def _is_well_quoted(self, outline: str) -> bool:
+        with suppress(csv.Error):
+            deque(csv.reader(io.StringIO(outline), delimiter=self.separator, strict=True), maxlen=0)
+            return True
+        return False
+
+    def _quoting(self, *, escaped: bool) -> Quoting:
+        """The one way in which the whole file can be read. `escaped` is whether it has a backslash before a quote."""
+        unquoted = _Reading("none", False, []) if self.quoted_header else self._reading("none")
+        if not escaped and not unquoted.is_whole:
             return "doubled"
 
-        quotings: list[Quoting] = ["backslash", "doubled"] if escaped else ["doubled"]
-        readings = {quoting: self._row_ends(quoting) for quoting in quotings}
+        readings = [self._reading("backslash")] if escaped else []
+        readings.append(self._reading("doubled"))
         # If none can read it all, the one that gets furthest will name the row at fault.
-        best = max(readings, key=lambda quoting: (readings[quoting][0], len(readings[quoting][1])))
-        is_whole, ends = readings[best]
-        # Files with tabs or bars are often written with no quoting, so that a quote mark is text.
-        if lines_are_rows and self.separator in "\t|" and (not is_whole or ends != lines):
-            return "none"
-        for other_is_whole, others in [*readings.values(), (lines_are_rows, lines)]:
-            if is_whole and other_is_whole and others != ends:
-                first = next(
-                    row for row, (ours, theirs) in enumerate(zip(ends, others, strict=False)) if ours != theirs
-                )
+        best = max(readings, key=lambda reading: (reading.is_whole, len(reading.ends)))
+        if unquoted.is_whole and (not best.is_whole or (best.ends != unquoted.ends and self._has_column_of_numbers())):
+            # Files with tabs or bars are often written with no quoting, so that a quote mark is text.
+            if self.separator in "\t|":
+                return "none"
+            readings.append(unquoted)
+        for other in readings:
+            if best.is_whole and other.is_whole and other.ends != best.ends:
                 raise self._error(
-                    self.header_row + 1 + first,
+                    self.header_row + 1 + list(map(operator.eq, best.ends, other.ends)).index(False),
                     "a quote mark may or may not enclose the lines that follow it. "
-                    "Export the table with every text in quotes and its own quote marks doubled, or as Parquet.",
+                    "Export the table with every cell in quotes and its own quote marks doubled, or as Parquet.",
                 )
-        return best
+        return best.quoting
 
-    def _row_ends(self, quoting: Quoting) -> tuple[bool, list[int]]:
-        """Whether every row can be read, and the last line of each that can."""
+    def _has_column_of_numbers(self) -> bool:
+        """Whether one column has a number or a time in every line, as it would not in the lines of a note."""
+        places = set(range(len(self.header)))
+        for _, cells in self._records("none"):
+            places = {place for place in places if cells[place][:1].isdigit() or not any(cells)}
+        return bool(places)
+
+    def _reading(self, quoting: Quoting) -> _Reading:
         ends = []
         try:
             for line, _ in self._records(quoting):
                 ends.append(line)
         except _BadRow:
-            return False, ends
-        return True, ends
+            return _Reading(quoting, False, ends)
+        return _Reading(quoting, True, ends)
 
     def _records(self, quoting: Quoting) -> Iterator[tuple[int, list[str]]]:
         """Each row's last line, and its cells."""
@@ -123,9 +185,5 @@ class _Body:
                     "if this is the last row, the file is cut off.",
                 ) from None
 
-    def _error(self, row: int, problem: str) -> "_BadRow":
+    def _error(self, row: int, problem: str) -> _BadRow:
         return _BadRow(f"{self.file.name}, row {row}: {problem}")
-
-
-class _BadRow(DataError):
-    pass

@@ -54,10 +54,14 @@ class TableFile:
     table: str | None = None
     """Its key in `data.encoding` and `data.sheet`, if it has one."""
 
+    @property
+    def is_gzipped(self) -> bool:
+        return self.path.suffix.lower() == ".gz"
+
     @contextmanager
     def open_text(self) -> Iterator[IO[str]]:
         """Gzipped or not, with every kind of line end read as one."""
-        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
+        opener = gzip.open if self.is_gzipped else open
         try:
             with opener(self.path, "rt", encoding="utf-8-sig" if self.encoding == "utf-8" else self.encoding) as file:
                 yield file

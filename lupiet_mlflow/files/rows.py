@@ -6,6 +6,7 @@ from typing import Self
 import polars as pl
 
 from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.files.plain_text import plain_text
 
 ROW = "__row__"
 ROWS_IN_A_PART = 2**32
@@ -14,7 +15,6 @@ NULLS = ["NULL", "\\N"]
 """What databases write for an empty cell. It is no note and no id either."""
 _EMPTY = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "null"]
 """What R, pandas and spreadsheets write for one."""
-_INVISIBLE = dict.fromkeys("\0\u00ad\u200b\ufeff", "") | dict.fromkeys("\u00a0\u2007\u202f", " ")
 
 
 @dataclass(frozen=True)
@@ -65,13 +65,3 @@ class Rows:
         if len(rows):
             more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
             raise DataError(f"{self.place(rows[0])}{more}: column '{column}' {problem}")
-
-
-def plain_text(texts: pl.Series) -> pl.Series:
-    """Trimmed, in one Unicode form, with plain spaces and no invisible characters."""
-    # Most text is ASCII, which this tells faster than a pattern would.
-    unusual = (texts.str.len_bytes() != texts.str.len_chars()) | texts.str.contains("\0", literal=True)
-    if unusual.any():
-        plain = texts.filter(unusual).str.replace_many(_INVISIBLE).str.normalize("NFC")
-        texts = texts.clone().scatter(unusual.arg_true(), plain)
-    return texts.str.strip_chars()

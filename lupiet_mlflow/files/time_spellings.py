@@ -89,7 +89,7 @@ def shown_order(dates: pl.Series) -> DateOrder | None:
     return "mdy" if (dates.str.extract(_EITHER_WAY, 2).cast(pl.Int8) > 12).any() else None
 
 
-def start_of_day(order: DateOrder | None) -> pl.Expr:
+def start_of_day(parts: pl.DataFrame, order: DateOrder | None) -> pl.Series:
     """The midnight of each row of `split_times`. A placeholder that names no usable day gives 1900-01-01."""
     start = "%d-%m" if order == "dmy" else "%m-%d"
     formats = _PLAIN_DATES | {r"^\d\d?-\d\d?-\d{4}$": f"{start}-%Y", r"^\d\d?-\d\d?-\d\d$": f"{start}-%y"}
@@ -99,6 +99,11 @@ def start_of_day(order: DateOrder | None) -> pl.Expr:
         for pattern, spelling in formats.items()
     )
     short_year = date.str.contains(r"^\d\d?-.*-\d\d$")
+    # There are far fewer days than times.
+    days = parts.select(date.unique()).with_columns(
+        day=pl.when(date.str.contains(_NO_DAY)).then(pl.date(1900, 1, 1)).otherwise(day),
+        short_placeholder=short_year & day.dt.to_string("%y%m%d").is_in(_SHORT_PLACEHOLDERS),
+    )
     at_midnight = pl.col("clock").dt.total_microseconds().fill_null(0) == 0
-    short_placeholder = short_year & at_midnight & day.dt.to_string("%y%m%d").is_in(_SHORT_PLACEHOLDERS)
-    return pl.when(date.str.contains(_NO_DAY) | short_placeholder).then(pl.date(1900, 1, 1)).otherwise(day).cast(TIME)
+    midnight = pl.when("short_placeholder", at_midnight).then(pl.date(1900, 1, 1)).otherwise("day").cast(TIME)
+    return parts.join(days, on="date", how="left", maintain_order="left").select(midnight).to_series()

@@ -114,8 +114,12 @@ class Clock:
         """
         midnights_are_dates = {fold(name): dates for name, dates in self.settings.dates.items()}.get(fold(column), True)
         read = self._read_numbers if self.settings.time_unit else self._read_text
-        times = read(rows, column, latest, days, midnights_are_dates)
         given = rows.values(column)
+        # Each spelling is read once, where it first appears.
+        is_first = given.is_first_distinct()
+        times = read(rows.where(is_first), column, latest, days, midnights_are_dates)
+        if not is_first.all():
+            times = given.replace_strict(given.filter(is_first), times, return_dtype=TIME)
         if (unread := given.is_not_null() & times.is_null()).any():
             rows.refuse(unread, column, f"is not a date and time that exists. {self._advice(given.filter(unread)[:1])}")
         return times
@@ -188,7 +192,7 @@ class Clock:
             if self.settings.date_order is None:
                 problem = "has a day and a month that could be either way round. Set data.date_order to dmy or mdy."
                 rows.refuse(unsure, column, problem)
-        parts = parts.with_columns(day=start_of_day(self.settings.date_order))
+        parts = parts.with_columns(day=start_of_day(parts, self.settings.date_order))
         real = self.without_placeholders(parts["day"]).is_not_null()
         self._check_zones(parts["offset"].filter(real).is_not_null(), rows, column)
 

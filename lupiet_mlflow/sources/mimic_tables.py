@@ -1,7 +1,7 @@
 """Reading MIMIC's raw tables, whichever release they are from and whatever they are for."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +14,7 @@ from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.files.formats import open_table
 from lupiet_mlflow.files.rows import ROW, Rows
+from lupiet_mlflow.files.tables import Table
 from lupiet_mlflow.files.times import Clock, TimeSettings
 from lupiet_mlflow.settings import ConfigPath
 from lupiet_mlflow.sources.source import Source
@@ -63,7 +64,8 @@ class MimicTables(Source):
         `as_charted` ignores when a note was stored, and dates an untimed one at midnight.
         """
         roles = {r: name for r, name in self.note_columns().items() if r != "available_time" or not as_charted}
-        documents, unmet = [], []
+        documents = []
+        unmet: list[set[tuple[str, str]]] = []
         for path in self.note_files():
             table = open_table(path, roles.values())
             columns = {role: table.spelling(name) for role, name in roles.items()}
@@ -77,15 +79,23 @@ class MimicTables(Source):
                 whole_charts=not start,
             )
             reader = LayoutReader(layout, flow)
-            for rows in table.batches([*columns.values(), *filters.names]):
-                unmet.append(Filters(include=filters.include).unmet(rows))
-                ids = _values(rows, columns["case_id"])
-                listed = ids.is_in(admissions.implode()).fill_null(False)
-                rows = Rows(rows.source, rows.frame.with_columns(ids))
-                rows = flow.keep_documents(rows, listed, "of no admission in the cohort")
-                documents.append(spool.add(reader.documents(reader.wanted(rows))))
+            documents.append(spool.add_all(_documents(table, reader, admissions, unmet)))
         refuse_unmet(unmet, self.note_files()[0].name, "data.categories")
         return pl.concat(documents), reader.learnt_layout
+
+
+def _documents(
+    table: Table, reader: LayoutReader, admissions: pl.Series, unmet: list[set[tuple[str, str]]]
+) -> Iterator[pl.DataFrame]:
+    """Also adds each batch's unmet categories to `unmet`."""
+    columns, filters = reader.layout.columns, reader.layout.filters
+    for rows in table.batches([*(name for role, name in columns.items() if role != "start"), *filters.names]):
+        unmet.append(Filters(include=filters.include).unmet(rows))
+        ids = _values(rows, columns["case_id"])
+        listed = ids.is_in(admissions.implode()).fill_null(False)
+        rows = Rows(rows.source, rows.frame.with_columns(ids))
+        rows = reader.flow.keep_documents(rows, listed, "of no admission in the cohort")
+        yield reader.documents(reader.wanted(rows))
 
 
 def _values(rows: Rows, column: str) -> pl.Series:

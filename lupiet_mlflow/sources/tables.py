@@ -18,7 +18,7 @@ from lupiet_mlflow.files.formats import open_table
 from lupiet_mlflow.files.headers import find_column
 from lupiet_mlflow.files.opening import FileOptions, TableKey
 from lupiet_mlflow.files.parts import table_files
-from lupiet_mlflow.files.rows import ROW
+from lupiet_mlflow.files.rows import ROW, Rows
 from lupiet_mlflow.files.tables import Table
 from lupiet_mlflow.files.times import TimeSettings
 from lupiet_mlflow.settings import ConfigPath
@@ -68,12 +68,13 @@ class TableSource(Source, FileOptions, TimeSettings, Filters):
             unmapped.refuse_repeating(listing.source)
 
         unmapped = UnmappedColumns(in_notes["case_id"], [] if grouped else notes.unused(in_notes.values()))
-        documents, described, unmet = [], [], []
+        described, unmet = [], []
         unjoined = (
             {} if "line" in self.columns.model_fields_set else likely_line_columns(notes.unused(in_notes.values()))
         )
         used = [*in_notes.values(), *reader.layout.filters.names]
-        for rows in whole_notes(notes, in_notes, used, [*unmapped.columns, *unjoined.values()], spool):
+
+        def read_batch(rows: Rows) -> pl.DataFrame:
             if unjoined:
                 refuse_unjoined(rows, unjoined)
             reader.learn(rows)
@@ -82,7 +83,10 @@ class TableSource(Source, FileOptions, TimeSettings, Filters):
             unmapped.add(rows)
             # A case whose every document is filtered out must still be counted.
             described.append(reader.case_columns(wanted if listing else rows))
-            documents.append(spool.add(reader.documents(wanted)))
+            return reader.documents(wanted)
+
+        batches = whole_notes(notes, in_notes, used, [*unmapped.columns, *unjoined.values()], spool)
+        documents = spool.add_all(map(read_batch, batches))
         unmapped.refuse_repeating(notes.source)
         refuse_unmet(unmet, notes.source)
 
@@ -97,7 +101,7 @@ class TableSource(Source, FileOptions, TimeSettings, Filters):
                 cases = reader.flow.keep("cases", cases, has_documents, "without text")
         source = (listing or notes).source
         return Timelines(
-            documents=pl.concat(documents),
+            documents=documents,
             cases=reader.with_start(cases, source),
             layout=reader.learnt_layout,
             flow=reader.flow,

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lupiet_mlflow.documents.spool import end_to_end
+from lupiet_mlflow.files.plain_text import beyond_ascii, changed_where
 
 END_OF_DOCUMENT = "<end>"
 # Scripts written without spaces are read a character at a time.
@@ -51,7 +52,8 @@ def split_words(texts: pl.Series, *, signs: bool = True) -> Words:
     buffers = pa.py_buffer(offsets), pa.py_buffer(content.tobytes().translate(_PLAIN))
     pieces = pc.ascii_split_whitespace(pa.LargeStringArray.from_buffers(len(texts), *buffers))
     encoded = pieces.flatten().dictionary_encode()
-    spelt = pl.Series(encoded.dictionary).str.normalize("NFKC").str.to_lowercase()
+    spelt = pl.Series(encoded.dictionary)
+    spelt = changed_where(beyond_ascii(spelt), spelt, lambda own: own.str.normalize("NFKC").str.to_lowercase())
     if signs:
         spelt = spelt.str.replace_many(_SIGN_SPELLINGS).str.replace_all(_NO_SIGN, " ")
     found_lists = spelt.str.extract_all(f"{_WORD}|[{re.escape(SIGNS)}]" if signs else _WORD).to_arrow()

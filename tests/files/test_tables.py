@@ -83,7 +83,7 @@ def test_one_table_equals_two(tmp_path, tables):
 
 def test_the_size_of_a_batch_changes_nothing(tmp_path, tables, monkeypatch):
     whole = prepared_tables(tmp_path, *tables)
-    monkeypatch.setattr(delimited, "BATCH_ROWS", 14)
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 999)
     monkeypatch.setenv("LUPIET_CACHE", str(tmp_path / "other"))
     assert prepared_tables(tmp_path, *tables).manifest.digest == whole.manifest.digest
 
@@ -171,3 +171,30 @@ def test_half_an_emoji_in_json_lines_is_dropped(tmp_path):
     lines = [rf'{{"case_id": {n}, "order": 1, "label": {n}, "text": "\\ud83d \ud83d\ude00\ud83d"}}' for n in (0, 1)]
     (tmp_path / "notes.jsonl").write_text("\n".join(lines))
     assert texts_by_case(prepared("1 doc", documents=tmp_path / "notes.jsonl"))["0"] == ["\\ud83d \U0001f600"]
+
+
+def test_json_lines_may_have_pythons_nan_and_blank_lines(tmp_path):
+    lines = [
+        '{"case_id": "007", "order": 1, "label": 0, "text": "K: NaN", "age": NaN}',
+        "",
+        '{"case_id": 7, "order": 1',
+    ]
+    (tmp_path / "notes.jsonl").write_text("\n".join(lines))
+    with pytest.raises(DataError, match="row 3: not a JSON object"):
+        prepared("1 doc", documents=tmp_path / "notes.jsonl")
+    (tmp_path / "notes.jsonl").write_text("\n".join(lines) + ', "label": 1.0, "text": "x"}')
+    assert texts_by_case(prepared("1 doc", documents=tmp_path / "notes.jsonl")) == {"007": ["K: NaN"], "7": ["x"]}
+
+
+def test_other_bytes_name_the_encoding_key_and_a_wrong_name_is_refused(tmp_path, tables):
+    (tmp_path / "notes.csv").write_text(tables[0].write_csv(), encoding="utf-16")
+    with pytest.raises(DataError, match=r"is not UTF-8.*data\.encoding"):
+        prepared(documents=tmp_path / "notes.csv")
+    for encoding in ("ansi-ish", "hex", {"notes": "utf-16"}):
+        with pytest.raises(ValueError, match="encoding"):
+            prepared(documents=tmp_path / "notes.csv", encoding=encoding)
+
+
+def test_a_filter_on_null_leaves_out_the_empty_cells(tmp_path, tables):
+    notes = tables[0].with_columns(kind=pl.Series(["a", "NULL", "\\N", None] * 24))
+    assert len(prepared_tables(tmp_path, notes, tables[1], exclude={"kind": "NULL"}).documents) == 24

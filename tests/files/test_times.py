@@ -66,3 +66,26 @@ def test_an_unreadable_time_is_named_by_its_row_and_not_by_its_value(written):
     with pytest.raises(DataError, match=r"notes\.csv, row 3: column 'when'") as error:
         read(["2024-01-01", written])
     assert written not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("written", "time_format"),
+    [
+        ("Sunday 31 Mar 2024 at 14h05", "%A %d %b %Y at %Hh%M"),
+        ("Sun Mar 31 16:05:00 +0200 2024", "%a %b %d %H:%M:%S %z %Y"),
+        ("2403311405", "%y%m%d%H%M"),
+        ("2024年3月31日 14時05分", "%Y年%m月%d日 %H時%M分"),
+        ("2024-03-31 14:05", "%d.%m.%Y"),
+    ],
+)
+def test_time_format_covers_other_spellings(written, time_format):
+    assert read([written, None], time_format=time_format) == [datetime(2024, 3, 31, 14, 5), None]
+
+
+def test_time_format_keeps_the_rules_for_dates_and_guesses_nothing():
+    assert read(["2024/091"], True, time_format="%Y/%j", dates={"when": False})[0].hour == 23
+    with pytest.raises(DataError, match=r"row 3.*data\.time_format"):
+        read(["01/03/2024", "03/25/2024"], time_format="%d/%m/%Y")
+    for lossy in ("dd/MM/yyyy", "%d %b %H:%M", "%Y-%m-%d %I:%M", "%Y-%m-%d %H:%M %Z", "%Y %Y %m %d"):
+        with pytest.raises(ValueError, match="does not give a date"):
+            TimeSettings(time_format=lossy)

@@ -70,6 +70,9 @@ def test_a_model_recognises_its_training_patients_in_the_same_text_or_doubts_the
 
     undated = notes.with_columns(time=pl.when(pl.int_range(pl.len()) % 4 == 1).then(date(1900, 1, 1)).otherwise("time"))
     assert doubtful_people(model, prepared_tables(tmp_path, undated, stays)).all()
+    in_html = pl.when(pl.col("case_id") == stays["case_id"][0]).then("<p>" + pl.col("text")).otherwise("text")
+    rewritten = prepared_tables(tmp_path, notes.with_columns(text=in_html), stays)
+    assert doubtful_people(model, rewritten).tolist() == (rewritten.cases["group"] == stays["group"][0]).to_list()
 
 
 def test_a_model_from_a_later_format_is_refused(tmp_path):

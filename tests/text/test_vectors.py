@@ -54,3 +54,9 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < path.stat().st_size / 10
+
+
+def test_a_fasttext_model_is_refused_by_name(tmp_path):
+    (tmp_path / "bio.bin").write_bytes(np.array([793712314, 12, 200, 20, 5], "<i4").tobytes())
+    with pytest.raises(DataError, match=r"bio\.bin is a fastText model.*\.vec.*load_facebook_vectors"):
+        read_vectors(tmp_path / "bio.bin", Vocabulary([UNKNOWN, "pain"]))
