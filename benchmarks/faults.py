@@ -27,7 +27,7 @@ def start(workers):
     # A shell's background job inherits an ignored SIGINT.
     announce = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
-        "import lupiet_mlflow.workflows.study; print(flush=True); "
+        "import lupiet_mlflow.workflows.study.study; print(flush=True); "
     )
     arguments = [sys.executable, "-c", announce + COMMAND, "study", "--set", f"{SETTINGS} workers={workers}"]
     process = subprocess.Popen(

@@ -103,14 +103,14 @@ def plan_of(**config):
     from lupiet_mlflow.cohort.preparation import prepare_data
     from lupiet_mlflow.text.tokens import tokenise
     from lupiet_mlflow.training.executor import Executor
-    from lupiet_mlflow.workflows.configs.study import StudyConfig
-    from lupiet_mlflow.workflows.steps.material import Material
-    from lupiet_mlflow.workflows.steps.protocol import Protocol
+    from lupiet_mlflow.workflows.study.config import StudyConfig
+    from lupiet_mlflow.workflows.study.inputs import StudyInputs
+    from lupiet_mlflow.workflows.study.protocol import Protocol
 
     settings = StudyConfig.model_validate({"name": "benchmark"} | config)
     tokens = tokenise(prepare_data(settings.data, settings.window))
     window, partition = settings.window[0], own_partition(tokens.data)
-    material = Material.build(None, settings, tokens, window, partition, settings.windows, Executor())
+    material = StudyInputs.build(None, settings, tokens, window, partition, settings.windows, Executor())
     return Protocol({window: material}, 1).plans()[0]
 
 

@@ -12,8 +12,9 @@ from lupiet_mlflow.devices import best_device
 from lupiet_mlflow.models.cnn import CNN
 from lupiet_mlflow.models.multirescnn import MultiResCNN
 from lupiet_mlflow.text.sequences import Sequences
-from lupiet_mlflow.training.lessons import Examples
-from lupiet_mlflow.training.loop import Loop, TrainingSettings, has_bfloat16
+from lupiet_mlflow.training.loop import Loop, has_bfloat16
+from lupiet_mlflow.training.objectives import Examples
+from lupiet_mlflow.training.settings import TrainingSettings
 
 WORDS = 30_000
 SHAPES = {
@@ -35,7 +36,7 @@ def epoch(shape, ours, precision):
     labels, training = rng.integers(0, outputs, count), TrainingSettings(batch_size=batch, precision=precision)
     tokens = int(sizes.sum())
     if ours:
-        (network := settings.build(WORDS, outputs)).meet(sequences)
+        (network := settings.build(WORDS, outputs)).note_training_input(sequences)
         loop = Loop(network, sequences, Examples(np.arange(count), (labels,)), training, seed=0)
         loop.epoch(2, lambda _: None)
         work = partial(loop.epoch, 1, lambda _: None)

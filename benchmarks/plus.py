@@ -16,7 +16,7 @@ from benchmarks.draws import UNLABELLED, chosen, drawn, paired_gain, references,
 from benchmarks.harness import corpus, has_corpora, plan_of, scratch, show
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.training.cross_fitting import CrossFitted
-from lupiet_mlflow.training.lessons import Examples
+from lupiet_mlflow.training.objectives import Examples
 from lupiet_mlflow.training.resources import Resources
 from lupiet_mlflow.training.result import Result
 
@@ -41,7 +41,7 @@ def variants(plan):
     (unstaged,), _ = students(plan, **taken_out, stages=())
     (sharp,), _ = students(plan, **taken_out, stages=(), tau=1)
     in_sample = replace(
-        sharp, lesson=InSample(alpha=sharp.lesson.alpha), teachers=(replace(sharp.teachers[-1], left_out=None),)
+        sharp, objective=InSample(alpha=sharp.objective.alpha), teachers=(replace(sharp.teachers[-1], left_out=None),)
     )
     found = {
         "reference": references(plan),
@@ -73,9 +73,9 @@ def with_true_labels(plan):
 class InSample(CrossFitted):
     """The same mix of label and teacher, from a teacher that has trained on the cases."""
 
-    def examples(self, job, teachers):
-        soft, hard = softmax(teachers[0].logits(job.rows), axis=1), np.eye(job.task.outputs)[job.task.labels[job.rows]]
-        return Examples(job.rows, (self.alpha * soft + (1 - self.alpha) * hard,))
+    def examples(self, task, labelled, teachers):
+        soft, hard = softmax(teachers[0].logits(labelled), axis=1), np.eye(task.outputs)[task.labels[labelled]]
+        return Examples(labelled, (self.alpha * soft + (1 - self.alpha) * hard,))
 
 
 def training_seconds(jobs):

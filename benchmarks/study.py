@@ -23,8 +23,8 @@ from benchmarks.plain import PlainMultiResCNN, plain_batch, plain_epoch
 from benchmarks.timelines import write_timelines
 from lupiet_mlflow.tracking import registry
 from lupiet_mlflow.training.executor import Executor
-from lupiet_mlflow.training.lessons import Examples
 from lupiet_mlflow.training.loop import Loop
+from lupiet_mlflow.training.objectives import Examples
 
 METHODS = ["linear", "baseline", "self_distillation", "lupiet", "transfer", "mixed"]
 SAMPLE = 640
@@ -52,7 +52,7 @@ def plain_seconds(job, windows, taught_on):
 def least_seconds(job, windows):
     """For the matrix products of our own epoch, without its validation."""
     rows, sequences, labels = sample(job, windows)
-    (network := job.model.build(job.inputs.size, job.task.outputs)).meet(sequences)
+    (network := job.model.build(job.inputs.size, job.task.outputs)).note_training_input(sequences)
     loop = Loop(network, sequences, Examples(np.arange(len(labels)), (labels,)), job.training, seed=0)
     return floor(lambda: loop.epoch(1, lambda _: None)) * len(job.rows) / len(rows)
 

@@ -9,6 +9,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+_COMMANDS = {
+    **dict.fromkeys(["study", "train", "search", "prepare", "init"], "workflows.study"),
+    "pretrain": "workflows.pretraining",
+    "phenotype": "workflows.phenotyping",
+    **dict.fromkeys(["evaluate", "predict", "promote"], "workflows.deployment"),
+    **dict.fromkeys(["report", "ui"], "workflows"),
+}
+"""Each is a function in a file of its own name, in this package."""
 __all__ = [
     "evaluate",
     "init",
@@ -37,21 +45,21 @@ for _name, _value in {
     os.environ.setdefault(_name, _value)
 
 if TYPE_CHECKING:
-    from lupiet_mlflow.workflows.evaluate import evaluate
-    from lupiet_mlflow.workflows.init import init
-    from lupiet_mlflow.workflows.phenotype import phenotype
-    from lupiet_mlflow.workflows.predict import predict
-    from lupiet_mlflow.workflows.prepare import prepare
-    from lupiet_mlflow.workflows.pretrain import pretrain
-    from lupiet_mlflow.workflows.promote import promote
+    from lupiet_mlflow.workflows.deployment.evaluate import evaluate
+    from lupiet_mlflow.workflows.deployment.predict import predict
+    from lupiet_mlflow.workflows.deployment.promote import promote
+    from lupiet_mlflow.workflows.phenotyping.phenotype import phenotype
+    from lupiet_mlflow.workflows.pretraining.pretrain import pretrain
     from lupiet_mlflow.workflows.report import report
-    from lupiet_mlflow.workflows.search import search
     from lupiet_mlflow.workflows.study import study
-    from lupiet_mlflow.workflows.train import train
+    from lupiet_mlflow.workflows.study.init import init
+    from lupiet_mlflow.workflows.study.prepare import prepare
+    from lupiet_mlflow.workflows.study.search import search
+    from lupiet_mlflow.workflows.study.train import train
     from lupiet_mlflow.workflows.ui import ui
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _COMMANDS:
         raise AttributeError(f"module 'lupiet_mlflow' has no attribute '{name}'")
-    return getattr(import_module(f"lupiet_mlflow.workflows.{name}"), name)
+    return getattr(import_module(f"lupiet_mlflow.{_COMMANDS[name]}.{name}"), name)

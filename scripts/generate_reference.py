@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from lupiet_mlflow.workflows.configs.phenotype import PhenotypeConfig
-from lupiet_mlflow.workflows.configs.pretrain import PretrainConfig
-from lupiet_mlflow.workflows.configs.study import StudyConfig
+from lupiet_mlflow.workflows.phenotyping.config import PhenotypeConfig
+from lupiet_mlflow.workflows.pretraining.config import PretrainConfig
+from lupiet_mlflow.workflows.study.config import StudyConfig
 
 DOCS = Path(__file__).parents[1] / "docs"
 CONFIGS = {"study": StudyConfig, "pretrain": PretrainConfig, "phenotype": PhenotypeConfig}

@@ -45,7 +45,7 @@ def fold_partitions(data: PreparedData, settings: CrossValidation, windows: Sequ
         raise DataError(f"cross_validation.folds is {settings.folds}, with {people} patients. Lower it.")
     partitions = []
     for repeat in range(settings.repeats):
-        folds = list(deal(labelled["label"].to_numpy(), labelled["person"].to_numpy(), settings.folds, repeat))
+        folds = list(assign_folds(labelled["label"].to_numpy(), labelled["person"].to_numpy(), settings.folds, repeat))
         for number, test in enumerate(folds):
             sides = {"test": test, "validation": folds[(number + 1) % len(folds)]}
             side_of = {p: side for side, rows in sides.items() for p in labelled["person"].gather(rows)}
@@ -57,7 +57,7 @@ def fold_partitions(data: PreparedData, settings: CrossValidation, windows: Sequ
     return partitions
 
 
-def deal(labels: np.ndarray, people: np.ndarray, folds: int, seed: int) -> Iterator[np.ndarray]:
+def assign_folds(labels: np.ndarray, people: np.ndarray, folds: int, seed: int) -> Iterator[np.ndarray]:
     """The places of each fold's cases. A person's stay together, and the classes are spread evenly."""
     from sklearn.model_selection import StratifiedGroupKFold
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow.cohort.classes import check_classes, is_one_of_two, number_labels
-from lupiet_mlflow.cohort.partitions import deal
+from lupiet_mlflow.cohort.partitions import assign_folds
 from lupiet_mlflow.documents.columns import LABEL_PREFIX
 from lupiet_mlflow.errors import DataError
 
@@ -75,7 +75,7 @@ def outer_splits(cases: pl.DataFrame, labels: list[Label], folds: int, repeats: 
     scored = [
         Split(np.setdiff1d(places, fold), fold, repeat)
         for repeat in range(repeats)
-        for fold in deal(_rarest_class(labels), cases["person"].to_numpy(), folds, repeat)
+        for fold in assign_folds(_rarest_class(labels), cases["person"].to_numpy(), folds, repeat)
     ]
     return scored, final
 

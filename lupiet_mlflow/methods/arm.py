@@ -7,8 +7,8 @@ from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.methods.plus_settings import PlusSettings
 from lupiet_mlflow.models.network import Architecture
 from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.lessons import Distillation
-from lupiet_mlflow.training.loop import TrainingSettings
+from lupiet_mlflow.training.objectives import Distillation
+from lupiet_mlflow.training.settings import TrainingSettings
 from lupiet_mlflow.training.task import Task
 
 
@@ -32,13 +32,13 @@ class Arm:
         return self.method != "teacher"
 
     def jobs(self, seeds: int) -> list[Job]:
-        return [self.job.throughout(seed=seed) for seed in range(1 if self.job.certain else seeds)]
+        return [self.job.with_seed(seed) for seed in range(1 if self.job.is_deterministic else seeds)]
 
     def on_share(self, fraction: float) -> Self:
         """The same arm on a share of the training cases, with its teachers held to that share."""
         if fraction == 1:
             return self
-        job = self.job.throughout(fraction=fraction)
+        job = self.job.with_fraction(fraction)
         return replace(
             self,
             name=f"{self.name}-{100 * fraction:g}pct".replace(".", "_"),

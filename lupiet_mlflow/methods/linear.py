@@ -4,7 +4,7 @@ from typing import Any
 
 from lupiet_mlflow.methods.arm import Arm, Plan
 from lupiet_mlflow.models.linear import Linear
-from lupiet_mlflow.training.loop import TrainingSettings
+from lupiet_mlflow.training.settings import TrainingSettings
 
 LINEAR: dict[str, Any] = {"model": Linear(), "training": TrainingSettings()}
 """The fields that make a job linear."""

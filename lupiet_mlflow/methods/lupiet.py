@@ -10,7 +10,7 @@ def arms(plan: Plan) -> list[Arm]:
             f"Reads {plan.window}, distilled from a teacher that reads {teacher.window}.",
             (teacher.window,),
             (teacher,),
-            lesson=plan.distillation,
+            objective=plan.distillation,
             teachers=(teacher.job,),
         )
         for teacher in map(plan.teacher, plan.privileged)

@@ -9,7 +9,7 @@ from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.methods.plus_settings import Kind
 from lupiet_mlflow.models.hybrid import Hybrid
 from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.loop import TrainingSettings
+from lupiet_mlflow.training.settings import TrainingSettings
 
 
 def arms(plan: Plan) -> list[Arm]:
@@ -28,7 +28,7 @@ def _arm(plan: Plan, student: Kind, later: tuple[Window, ...], method: str) -> A
     about = f"Reads {plan.window}, taught by {taught}" + ("." if later else ": a control with no later text.")
     job = plan.job(
         plan.window,
-        lesson=plan.plus.lesson,
+        objective=plan.plus.objective,
         teachers=_teachers(plan, windows),
         also_windows=(str(windows[0]),) * plan.plus.reads_ahead(plan.window, plan.privileged),
         **_model(plan, student),

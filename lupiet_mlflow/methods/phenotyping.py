@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from lupiet_mlflow.cohort.partitions import deal
+from lupiet_mlflow.cohort.partitions import assign_folds
 from lupiet_mlflow.cohort.phenotypes import Label, Split
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.evaluation.evidence import LabelEvidence
@@ -83,7 +83,11 @@ class Fold:
         counts = np.bincount(label.values[rows])
         # A class with one case cannot be both trained on and scored, so it sets no limit.
         count = min(self.tuning_folds, *counts[counts > 1], len(set(self.people[rows])))
-        return [rows[places] for places in deal(label.values[rows], self.people[rows], max(2, count), 0) if len(places)]
+        return [
+            rows[places]
+            for places in assign_folds(label.values[rows], self.people[rows], max(2, count), 0)
+            if len(places)
+        ]
 
     def _fit(self, products: np.ndarray, label: Label, folds: list[np.ndarray]) -> Fitted:
         rows, classes = np.concatenate(folds), len(label.classes)

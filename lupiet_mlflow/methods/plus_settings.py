@@ -26,7 +26,7 @@ class PlusSettings(CrossFitted):
     """Students also train on each case as the shortest teacher reads it, if that is at most twice the window."""
 
     @property
-    def lesson(self) -> CrossFitted:
+    def objective(self) -> CrossFitted:
         return CrossFitted(**self.model_dump(include=set(CrossFitted.model_fields)))
 
     def suited_to(self, cases_per_class: float) -> Self:

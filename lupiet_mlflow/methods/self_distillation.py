@@ -6,4 +6,6 @@ from lupiet_mlflow.methods.arm import Arm, Plan
 def arms(plan: Plan) -> list[Arm]:
     baseline = plan.baseline()
     about = f"Reads {plan.window}, distilled from the baseline: a control with no later text."
-    return [plan.arm("self_distillation", about, (), (baseline,), lesson=plan.distillation, teachers=(baseline.job,))]
+    return [
+        plan.arm("self_distillation", about, (), (baseline,), objective=plan.distillation, teachers=(baseline.job,))
+    ]

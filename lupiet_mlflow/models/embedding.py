@@ -46,7 +46,7 @@ class WordNetwork(Network):
             weight *= table[self.known].square().mean().sqrt() / weight.std()
             weight[self.known] = table[self.known]
 
-    def meet(self, training: Sequences) -> None:
+    def note_training_input(self, training: Sequences) -> None:
         for rows in training.runs(2**22, 2**16):
             self.known[torch.from_numpy(training.select(rows).values())] = True
 

@@ -46,13 +46,13 @@ class _Network(Network):
         self.linear = LinearNetwork(Linear(), words, outputs)
 
     @torch.no_grad()
-    def take_part(self, state: dict[str, Tensor]) -> None:
+    def load_first_part(self, state: dict[str, Tensor]) -> None:
         """The linear model's bias also spares the CNN from learning the classes' rates."""
         self.linear.load_state_dict(state)
         self.cnn.output.bias.copy_(self.linear.bias)
 
-    def meet(self, training: Sequences) -> None:
-        self.cnn.meet(training)
+    def note_training_input(self, training: Sequences) -> None:
+        self.cnn.note_training_input(training)
 
     def learnt_words(self) -> np.ndarray:
         return self.cnn.learnt_words() | self.linear.learnt_words()

@@ -27,7 +27,7 @@ class Linear(Architecture):
     """Inverse strengths of the L2 penalty, as in scikit-learn. Validation chooses among them."""
 
     @property
-    def fits(self) -> int:
+    def penalty_count(self) -> int:
         return len(self.c)
 
     def build(self, inputs: int, outputs: int) -> Network:
@@ -54,13 +54,11 @@ class LinearNetwork(Network):
     def learnt_words(self) -> np.ndarray:
         return self.bag.learnt_words()
 
-    def path(
-        self, training: Sequences, people: np.ndarray, targets: np.ndarray, weights: np.ndarray, min_people: int
-    ) -> Iterator[float]:
+    def path(self, training: Sequences, people: np.ndarray, targets: np.ndarray, min_people: int) -> Iterator[float]:
         """Fits [cases, classes] probabilities under each penalty in turn, and yields the training loss."""
         counts = self.bag.count(training)
         self.bag.fit(counts, people, min_people, min(MOST_TERMS, MOST_WEIGHTS // targets.shape[1]))
-        regression = LogisticRegression(self.bag.weigh(counts), targets, weights)
+        regression = LogisticRegression(self.bag.weigh(counts), targets)
         for c in sorted(self.settings.c):
             loss = regression.fit(c)
             solution = torch.tensor(regression.solution)

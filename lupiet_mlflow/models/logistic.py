@@ -8,10 +8,10 @@ from threadpoolctl import threadpool_limits
 class LogisticRegression:
     """Of two classes only the second has weights, as in the ordinary form."""
 
-    def __init__(self, features: sparse.csr_array, targets: np.ndarray, weights: np.ndarray) -> None:
-        """[cases, terms] features, [cases, classes] targets, and a weight for each case."""
-        self.features, self.targets, self.total = features, targets.astype(np.float32), float(weights.sum())
-        self.shares = (weights[:, None] / self.total).astype(np.float32)
+    def __init__(self, features: sparse.csr_array, targets: np.ndarray) -> None:
+        """[cases, terms] features, and [cases, classes] targets."""
+        self.features, self.targets = features, targets.astype(np.float32)
+        self.share = np.float32(1 / len(targets))
         self.free = 1 if targets.shape[1] == 2 else targets.shape[1]
         self.flat = np.zeros((features.shape[1] + 1) * self.free, np.float32)
         self._last = self.flat, self._log_probabilities(self.flat)
@@ -28,7 +28,7 @@ class LogisticRegression:
             found = optimize.minimize(
                 self._loss,
                 self.flat,
-                args=(1 / (c * self.total),),
+                args=(1 / (c * len(self.targets)),),
                 jac=True,
                 hessp=self._curvature,
                 method="trust-ncg",
@@ -40,7 +40,7 @@ class LogisticRegression:
     def _loss(self, flat: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
         logs = self._log_probabilities(flat)
         size = np.square(flat[: -self.free]).sum(dtype=float)
-        loss = penalty / 2 * size - (logs * self.targets * self.shares).sum(dtype=float)
+        loss = penalty / 2 * size - (logs * self.targets * self.share).sum(dtype=float)
         return float(loss), self._gradient(np.exp(logs) - self.targets, flat, penalty)
 
     def _curvature(self, flat: np.ndarray, direction: np.ndarray, penalty: float) -> np.ndarray:
@@ -51,7 +51,7 @@ class LogisticRegression:
         return self._gradient(probabilities * change, direction, penalty)
 
     def _gradient(self, of_logits: np.ndarray, flat: np.ndarray, penalty: float) -> np.ndarray:
-        errors = (of_logits * self.shares)[:, -self.free :]
+        errors = (of_logits * self.share)[:, -self.free :]
         return np.r_[(self.features.T @ errors).ravel() + penalty * flat[: -self.free], errors.sum(axis=0)]
 
     def _log_probabilities(self, flat: np.ndarray) -> np.ndarray:

@@ -51,10 +51,10 @@ class Network(nn.Module):
     def start(self, training: Sequences, vectors: np.ndarray | None) -> None:
         """Sets what a new network takes from its training input and from word vectors."""
 
-    def take_part(self, state: dict[str, Tensor]) -> None:
+    def load_first_part(self, state: dict[str, Tensor]) -> None:
         """Takes the finished weights of its architecture's `first_part`."""
 
-    def meet(self, training: Sequences) -> None:
+    def note_training_input(self, training: Sequences) -> None:
         """Notes the input that a network, new or not, is about to train on."""
 
     def learnt_words(self) -> np.ndarray | bool:
@@ -100,13 +100,13 @@ class Architecture(Settings, ABC):
         return None
 
     @property
-    def fits(self) -> int | None:
-        """For a model that takes no steps: how many whole fits validation compares, in place of epochs."""
+    def penalty_count(self) -> int | None:
+        """For a model that takes no steps: how many penalties validation compares, in place of epochs."""
         return None
 
     @property
     def first_part(self) -> "Architecture | None":
-        """A model that is trained first, on the same lesson, and then built into this one."""
+        """A model that is trained first, on the same objective, and then built into this one."""
         return None
 
     def suited_to(self, tokens: int) -> Self:

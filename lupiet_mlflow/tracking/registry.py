@@ -82,7 +82,7 @@ class RegisteredModel:
         number = self.client.get_registered_model(self.name).aliases.get(alias)
         return self.client.get_model_version(self.name, str(number)) if number else None
 
-    def crown(self, version: str, tags: Mapping[str, str]) -> None:
+    def set_champion(self, version: str, tags: Mapping[str, str]) -> None:
         """The record is written first, so that no champion is ever without one."""
         for name, value in tags.items():
             self.client.set_model_version_tag(self.name, version, name, value[:5000])

@@ -13,12 +13,11 @@ from pydantic import Field
 from scipy.special import softmax
 
 from lupiet_mlflow.evaluation.calibration import Calibration
-from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.lessons import Examples, Lesson
-from lupiet_mlflow.training.result import Result
+from lupiet_mlflow.training.objectives import Examples, Objective, Teacher
+from lupiet_mlflow.training.task import Task
 
 
-class CrossFitted(Lesson):
+class CrossFitted(Objective):
     search_space: ClassVar[dict[str, Any]] = {
         "tau": {"low": 1, "high": 4, "log": True},
         "alpha": {"low": 0.2, "high": 1},
@@ -36,20 +35,20 @@ class CrossFitted(Lesson):
     """Under macro F1 with over two classes, makes the teachers' answers nearly even among the classes.
     Soft labels lean to the common classes, and a student of them seldom predicts a rare one."""
 
-    def rows(self, job: Job) -> np.ndarray:
-        return np.r_[job.rows, job.task.rows["unlabelled"]] if self.unlabelled else job.rows
+    def rows(self, task: Task, labelled: np.ndarray) -> np.ndarray:
+        return np.r_[labelled, task.rows["unlabelled"]] if self.unlabelled else labelled
 
-    def examples(self, job: Job, teachers: Sequence[Result]) -> Examples:
-        task, labelled, rows = job.task, len(job.rows), self.rows(job)
+    def examples(self, task: Task, labelled: np.ndarray, teachers: Sequence[Teacher]) -> Examples:
+        rows = self.rows(task, labelled)
         families = defaultdict(list)
         for teacher in teachers:
-            families[teacher.job.window, teacher.job.model].append(teacher)
-        logits = [held_out_logits(family, rows) for family in families.values()]
+            families[teacher.family].append(teacher)
+        logits = [held_out_logits(task, family, rows) for family in families.values()]
         targets = np.mean([softmax(each / self.tau, axis=1) for each in logits], axis=0)
-        labels = np.eye(task.outputs)[task.labels[job.rows]]
+        labels = np.eye(task.outputs)[task.labels[labelled]]
         if self.even_classes and task.metric == "macro_f1" and task.outputs > 2:
             targets = with_class_shares(targets, labels.sum(axis=0) ** 0.25)
-        targets[:labelled] = self.alpha * targets[:labelled] + (1 - self.alpha) * labels
+        targets[: len(labelled)] = self.alpha * targets[: len(labelled)] + (1 - self.alpha) * labels
         return Examples(rows, (targets.astype(np.float32),))
 
 
@@ -62,13 +61,12 @@ def with_class_shares(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarr
     return probabilities * odds / (probabilities @ odds)[:, None]
 
 
-def held_out_logits(folds: Sequence[Result], rows: np.ndarray) -> np.ndarray:
+def held_out_logits(task: Task, folds: Sequence[Teacher], rows: np.ndarray) -> np.ndarray:
     """For each row, the mean calibrated logits of the teachers that do not know its patient."""
-    task = folds[0].job.task
     validation = task.rows["validation"]
     total, count = np.zeros((len(rows), task.outputs)), np.zeros((len(rows), 1))
     for teacher in folds:
-        stranger = ~np.isin(task.people[rows], task.people[teacher.job.rows])
+        stranger = ~np.isin(task.people[rows], task.people[teacher.rows])
         calibration = Calibration.fit(teacher.logits(validation), task.labels[validation])
         logits = calibration.adjusted(teacher.logits(rows[stranger]))
         total[stranger] += logits - logits.mean(axis=1, keepdims=True)

@@ -74,12 +74,11 @@ class _Fitting:
             yield epoch
 
     def _penalties(self, network: LinearNetwork) -> Iterator[Epoch]:
-        (targets,), weights = self.examples.targets, self.examples.weights
+        (targets,) = self.examples.targets
         path = network.path(
             self.sequences,
             self.job.task.people[self.examples.rows],
             np.eye(self.job.task.outputs)[targets] if targets.ndim == 1 else targets,
-            np.ones(len(targets)) if weights is None else weights,
             self.job.task.min_people,
         )
         started = time.time()

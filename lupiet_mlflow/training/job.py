@@ -1,5 +1,6 @@
 """The unit of work: one training, as plain data, under a key made of all that determines it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,8 +10,8 @@ import numpy as np
 from lupiet_mlflow import cache
 from lupiet_mlflow.models.network import Architecture
 from lupiet_mlflow.text.sequences import Sequences
-from lupiet_mlflow.training.lessons import Lesson
-from lupiet_mlflow.training.loop import TrainingSettings
+from lupiet_mlflow.training.objectives import Objective
+from lupiet_mlflow.training.settings import TrainingSettings
 from lupiet_mlflow.training.task import Inputs, Task
 
 _CODE = ("cohort", "text", "models", "evaluation", "training", "methods")
@@ -25,7 +26,7 @@ class Job:
     """What the model is validated and used on."""
     also_windows: tuple[str, ...] = ()
     """Further windows of each training case to train on."""
-    lesson: Lesson = field(default_factory=Lesson)
+    objective: Objective = field(default_factory=Objective)
     teachers: tuple["Job", ...] = ()
     start_from: "Job | None" = None
     seed: int = 0
@@ -40,7 +41,7 @@ class Job:
             cache.code_key(*_CODE),
             (self.task.key, self.inputs.key, self.fraction, self.left_out),
             (self.model, self.training, self.window, self.also_windows, self.seed),
-            (type(self.lesson).__name__, self.lesson),
+            (type(self.objective).__name__, self.objective),
             [teacher.key for teacher in self.teachers],
             self.start_from and self.start_from.key,
         )
@@ -56,16 +57,16 @@ class Job:
 
     @cached_property
     def first_part(self) -> "Job | None":
-        """The same lesson for the part of the model that is trained first. Seeds share it if they can."""
+        """The same objective for the part of the model that is trained first. Seeds share it if they can."""
         if not (model := self.model.first_part):
             return None
         part = replace(self, model=model, training=TrainingSettings())
-        return replace(part, seed=0) if part.certain else part
+        return replace(part, seed=0) if part.is_deterministic else part
 
     @property
     def epochs(self) -> int:
         """The most that it may run."""
-        return self.model.fits or self.training.epochs
+        return self.model.penalty_count or self.training.epochs
 
     @property
     def inputs(self) -> Inputs:
@@ -83,20 +84,21 @@ class Job:
         return np.asarray(rows[place[person] % self.left_out[1] != self.left_out[0]])
 
     @cached_property
-    def certain(self) -> bool:
+    def is_deterministic(self) -> bool:
         """Whether the seed makes no difference."""
-        return bool(self.model.fits) and all(job.certain for job in self.needs)
+        return bool(self.model.penalty_count) and all(job.is_deterministic for job in self.needs)
 
     def sequences(self, rows: np.ndarray, window: str | None = None) -> Sequences:
         return replace(self.inputs.windows[window or self.window].select(rows), limit=self.model.limit)
 
-    def throughout(self, **changes: Any) -> Self:
-        """With a seed or a share changed, here and in every job that this one needs."""
-        if self.certain and changes.keys() == {"seed"}:
-            return self
-        return replace(
-            self,
-            teachers=tuple(teacher.throughout(**changes) for teacher in self.teachers),
-            start_from=self.start_from and self.start_from.throughout(**changes),
-            **changes,
-        )
+    def with_seed(self, seed: int) -> Self:
+        """Here and in every job that this one needs."""
+        return self if self.is_deterministic else self._with_needs(lambda job: job.with_seed(seed), seed=seed)
+
+    def with_fraction(self, fraction: float) -> Self:
+        """Here and in every job that this one needs."""
+        return self._with_needs(lambda job: job.with_fraction(fraction), fraction=fraction)
+
+    def _with_needs(self, change: Callable[["Job"], "Job"], **fields: Any) -> Self:
+        start_from = change(self.start_from) if self.start_from else None
+        return replace(self, teachers=tuple(map(change, self.teachers)), start_from=start_from, **fields)

@@ -62,7 +62,7 @@ class Result:
 
     def stops(self, history: list[Epoch]) -> bool:
         """Whether training ends here: at its last epoch, or with its patience spent."""
-        waited = len(history) - self.best(history).number if history and not self.job.model.fits else 0
+        waited = len(history) - self.best(history).number if history and not self.job.model.penalty_count else 0
         return len(history) >= self.job.epochs or waited >= self.job.training.patience
 
     def history(self) -> list[Epoch]:

@@ -11,20 +11,20 @@ from lupiet_mlflow.models.encoder import EncoderArchitecture
 from lupiet_mlflow.models.network import Network
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.lessons import Examples
+from lupiet_mlflow.training.objectives import Examples, Teacher
 from lupiet_mlflow.training.result import Result
 
 
 def examples_of(job: Job) -> tuple[Sequences, Examples]:
-    """The lesson's examples, once for each window that the job trains on."""
-    examples = job.lesson.examples(job, [Result(teacher) for teacher in job.teachers])
+    """The objective's examples, once for each window that the job trains on."""
+    teachers = [Teacher((other.window, other.model), other.rows, Result(other).logits) for other in job.teachers]
+    examples = job.objective.examples(job.task, job.rows, teachers)
     first, *others = (job.sequences(examples.rows, w) for w in (job.window, *job.also_windows))
     again = np.tile(np.arange(len(examples.rows)), 1 + len(others))
     return first.followed_by(*others), replace(
         examples,
         rows=examples.rows[again],
         targets=tuple(target[again] for target in examples.targets),
-        weights=None if examples.weights is None else examples.weights[again],
     )
 
 
@@ -34,7 +34,7 @@ def new_network(job: Job, training: Sequences) -> Network:
     if job.start_from:
         network.load_state_dict(load_file(Result(job.start_from).weights))
     elif job.first_part:
-        network.take_part(load_file(Result(job.first_part).weights))
+        network.load_first_part(load_file(Result(job.first_part).weights))
     elif job.inputs.weights:
         network.load_state_dict(load_file(job.inputs.weights) | network.output.state_dict(prefix="output."))
     else:
@@ -43,7 +43,7 @@ def new_network(job: Job, training: Sequences) -> Network:
         # Codes are rare. Starting from their rates spares the first epochs from learning only that.
         rates = (job.task.labels[job.rows].sum(axis=0) + 0.5) / (len(job.rows) + 1)
         network.output.bias.data = torch.from_numpy(rates).float().logit()
-    network.meet(training)
+    network.note_training_input(training)
     return network
 
 

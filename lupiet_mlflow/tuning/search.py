@@ -51,7 +51,7 @@ class Trial:
 class Search:
     def __init__(self, job: Job, target: Target, settings: SearchSettings) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sections = ("model", "training") if target == "model" else ("lesson",)
+        sections = ("model", "training") if target == "model" else ("objective",)
         space = settings.space(target, **{name: getattr(job, name) for name in sections})
         self.job, self.space, self.settings, self.metric = job, space, settings, job.task.metric
         self.key = cache.key(
@@ -145,7 +145,7 @@ class Search:
     def _rungs(self, trials: Sequence[Trial]) -> Iterator[int]:
         last = max(trial.job.epochs for trial in trials)
         epoch = self.settings.grace_epochs
-        while self.settings.pruning and not self.job.model.fits and epoch < last:
+        while self.settings.pruning and not self.job.model.penalty_count and epoch < last:
             yield epoch
             epoch *= self.settings.halving_factor
         yield last

@@ -15,8 +15,8 @@ from lupiet_mlflow.evaluation.predictions import Predictions
 from lupiet_mlflow.reporting.record import FORMAT, StudyRecord
 from lupiet_mlflow.tracking.lookup import reported_run
 from lupiet_mlflow.tracking.store import open_store, store_errors
-from lupiet_mlflow.workflows.steps.command import Outcome, file_errors, name_or_config
-from lupiet_mlflow.workflows.steps.reports import RECORD_FILE, Record, log_report
+from lupiet_mlflow.workflows.command import Outcome, file_errors, name_or_config
+from lupiet_mlflow.workflows.reports import RECORD_FILE, Record, log_report
 
 
 def report(run: str | None = None, output: str | PathLike[str] | None = None) -> Outcome:

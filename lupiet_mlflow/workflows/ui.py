@@ -5,8 +5,8 @@ from lupiet_mlflow.tracking.lookup import reported_run
 from lupiet_mlflow.tracking.server import serving_ui
 from lupiet_mlflow.tracking.store import open_store, store_errors
 from lupiet_mlflow.tracking.views import links
-from lupiet_mlflow.workflows.steps.command import Outcome, name_or_config
-from lupiet_mlflow.workflows.steps.interrupts import clean_interrupts
+from lupiet_mlflow.workflows.command import Outcome, name_or_config
+from lupiet_mlflow.workflows.interrupts import clean_interrupts
 
 
 def ui(run: str | None = None, port: int = 5000) -> Outcome:

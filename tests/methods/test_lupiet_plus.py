@@ -11,17 +11,17 @@ from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.methods.plus_settings import PlusSettings
 from lupiet_mlflow.training.cross_fitting import CrossFitted, with_class_shares
 from lupiet_mlflow.training.executor import Executor
-from lupiet_mlflow.training.lessons import Distillation
-from lupiet_mlflow.training.result import Result
+from lupiet_mlflow.training.objectives import Distillation
+from lupiet_mlflow.training.starting import examples_of
 from tests.jobs import job, task
 
 
-def soft_labels(task, **lesson):
+def soft_labels(task, **objective):
     teachers = tuple(replace(job("late", task=task, left_out=(fold, 3)), **LINEAR) for fold in range(3))
     for teacher in teachers:
         list(Executor().follow(teacher))
-    student = job(task=task, lesson=CrossFitted(**lesson), teachers=teachers)
-    examples = student.lesson.examples(student, [Result(teacher) for teacher in teachers])
+    student = job(task=task, objective=CrossFitted(**objective), teachers=teachers)
+    examples = examples_of(student)[1]
     return examples.rows, examples.targets[0]
 
 
@@ -73,7 +73,7 @@ def test_the_control_differs_only_in_reading_no_later_text(teachers):
     arm, control, *_ = METHODS["lupiet_plus"](plan_of(PlusSettings(teachers=teachers)))
 
     assert arm.control == control.name
-    assert (arm.job.lesson, arm.job.model, arm.job.window) == (control.job.lesson, control.job.model, "6h")
+    assert (arm.job.objective, arm.job.model, arm.job.window) == (control.job.objective, control.job.model, "6h")
     assert [{t.window for t in a.job.teachers} for a in (arm, control)] == [{"12h", "24h"}, {"6h"}]
     assert (arm.job.also_windows, control.job.also_windows) == (("12h",), ("6h",))
     assert len({(t.model, t.left_out) for t in control.job.teachers}) == 5 * len(teachers)

@@ -32,7 +32,7 @@ def test_the_linear_model_is_scikit_learns_tf_idf_and_logistic_regression(classe
     expected = LogisticRegression(C=10, tol=1e-8, max_iter=1000).fit(features, labels).predict_proba(features)
 
     network = Linear(c=10).build(WORDS, classes)
-    list(network.path(sequences_of(CASES), np.arange(60), np.eye(classes)[labels], np.ones(60), 3))
+    list(network.path(sequences_of(CASES), np.arange(60), np.eye(classes)[labels], 3))
 
     np.testing.assert_allclose(softmax(network.score(sequences_of(CASES)), axis=1), expected, atol=2e-3)
 
@@ -50,7 +50,7 @@ def test_counts_are_those_of_known_words_and_pairs_however_the_cases_are_batched
 
 def test_cases_with_no_known_word_get_the_classes_rates():
     network, unknown = Linear(c=1).build(WORDS, 2), sequences_of([[0, 0]] * 4)
-    list(network.path(unknown, np.arange(4), np.eye(2)[[0, 0, 0, 1]], np.ones(4), 3))
+    list(network.path(unknown, np.arange(4), np.eye(2)[[0, 0, 0, 1]], 3))
     np.testing.assert_allclose(softmax(network.score(unknown), axis=1)[:, 1], 0.25, atol=1e-3)
 
 

@@ -60,7 +60,7 @@ def test_a_batch_of_one_token_trains():
 
 def test_a_word_never_met_in_training_reads_as_unknown():
     network = MultiResCNN(embedding_dim=4, filters=4).build(WORDS, 2)
-    network.meet(sequences_of([[1, 2, 3]]))
+    network.note_training_input(sequences_of([[1, 2, 3]]))
 
     unmet, unknown, met = network.score(sequences_of([[1, 9, 2], [1, 0, 2], [1, 3, 2]]))
 

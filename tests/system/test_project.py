@@ -10,10 +10,10 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from lupiet_mlflow.workflows.configs.files import read_config
-from lupiet_mlflow.workflows.configs.phenotype import PhenotypeConfig
-from lupiet_mlflow.workflows.configs.pretrain import PretrainConfig
-from lupiet_mlflow.workflows.configs.study import StudyConfig
+from lupiet_mlflow.workflows.config_files import read_config
+from lupiet_mlflow.workflows.phenotyping.config import PhenotypeConfig
+from lupiet_mlflow.workflows.pretraining.config import PretrainConfig
+from lupiet_mlflow.workflows.study.config import StudyConfig
 from tests.cohorts import ROOT
 from tests.processes import run
 

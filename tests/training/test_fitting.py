@@ -11,7 +11,7 @@ from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.models.network import Network
 from lupiet_mlflow.training import fitting, loop
 from lupiet_mlflow.training.executor import Executor
-from lupiet_mlflow.training.lessons import Distillation
+from lupiet_mlflow.training.objectives import Distillation
 from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.training.starting import examples_of, new_network
 from tests.jobs import job, task
@@ -65,19 +65,19 @@ def test_a_teacher_is_trained_and_scored_once_for_all_its_students(monkeypatch):
     executor = Executor()
 
     for tau in (1, 2, 3):
-        list(executor.follow(job(lesson=Distillation(tau=tau), teachers=(job("late"),))))
+        list(executor.follow(job(objective=Distillation(tau=tau), teachers=(job("late"),))))
 
     assert len(executor.trained) == 4
     assert scored.count(len(task().rows["train"])) == 1
 
 
 def test_a_key_changes_with_all_that_determines_a_result(monkeypatch):
-    student = job(lesson=Distillation(), teachers=(job("late"),))
+    student = job(objective=Distillation(), teachers=(job("late"),))
     others = [
-        student.throughout(seed=1),
-        student.throughout(fraction=0.5),
+        student.with_seed(1),
+        student.with_fraction(0.5),
         replace(student, teachers=(job("middle"),)),
-        replace(student, lesson=Distillation(alpha=0.1)),
+        replace(student, objective=Distillation(alpha=0.1)),
         replace(student, training=student.training.updated(patience=1)),
         replace(student, model=student.model.updated(filters=7)),
         replace(student, window="middle"),

@@ -11,8 +11,8 @@ import torch
 from lupiet_mlflow import cache
 from lupiet_mlflow.errors import ConfigError, TrainingError
 from lupiet_mlflow.training.executor import Executor
-from lupiet_mlflow.training.lessons import Distillation
 from lupiet_mlflow.training.loop import Loop
+from lupiet_mlflow.training.objectives import Distillation
 from lupiet_mlflow.training.resources import Resources
 from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.training.slots import LocalSlot
@@ -23,12 +23,12 @@ from tests.jobs import job
 
 
 def student():
-    return job(lesson=Distillation(), teachers=(job("late"),))
+    return job(objective=Distillation(), teachers=(job("late"),))
 
 
 def outcome(executor):
     """The weights of three seeds, and what a pruned search found."""
-    seeds = [student().throughout(seed=seed) for seed in range(3)]
+    seeds = [student().with_seed(seed) for seed in range(3)]
     search = Search(student(), "distillation", SearchSettings(distillation_trials=6, grace_epochs=1))
     with executor:
         executor.submit(seeds)

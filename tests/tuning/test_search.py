@@ -81,7 +81,7 @@ def test_a_bad_space_is_refused_before_any_trial(space, message):
 
 def linear_student():
     teachers = tuple(replace(job("late", left_out=(fold, 2)), **LINEAR) for fold in range(2))
-    return replace(job(lesson=CrossFitted(alpha=0.6), teachers=teachers, training={"epochs": 2}), model=Linear())
+    return replace(job(objective=CrossFitted(alpha=0.6), teachers=teachers, training={"epochs": 2}), model=Linear())
 
 
 def test_linear_trials_are_never_pruned_and_the_first_has_the_configured_values():

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import lupiet_mlflow as lupiet
 from lupiet_mlflow.errors import ConfigError
-from lupiet_mlflow.workflows.configs.files import parse_overrides, read_config
-from lupiet_mlflow.workflows.configs.study import DEMO, StudyConfig
+from lupiet_mlflow.workflows.config_files import parse_overrides, read_config
+from lupiet_mlflow.workflows.study.config import DEMO, StudyConfig
 from tests.cohorts import cohort
 
 CONFIG = "name: 007\ndata:\n  documents: notes.csv\n  positive: no\nwindow: 3/10\nprivileged: all\ntraining:\n"

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import lupiet_mlflow as lupiet
 from lupiet_mlflow.errors import DataError
-from lupiet_mlflow.workflows.steps import material
+from lupiet_mlflow.workflows.study import inputs
 from tests.cohorts import FILLER, TINY, artifact, cohort, request, runs, write_study
 from tests.raw_files import mimic_with_notes, write_erisk, write_meds_labels
 
@@ -52,11 +52,11 @@ def test_the_positive_class_is_the_same_in_every_fold(client, tmp_path):
     notes, stays = cohort(classes=("home", "ward"))
     stays = stays.with_columns(label=pl.Series(["home", "ward"] * (len(stays) // 2)).shuffle(seed=0))
 
-    with mock.patch.object(material, "number_labels", wraps=material.number_labels) as numbering:
+    with mock.patch.object(inputs, "number_labels", wraps=inputs.number_labels) as numbering:
         lupiet.study(write_study(tmp_path, (notes, stays), methods="linear", cross_validation={"folds": 5}))
 
-    assert len({material.number_labels(*call.args)[1] for call in numbering.call_args_list}) == 1
-    assert len({material.number_labels(*call.args[:2], None)[1] for call in numbering.call_args_list}) == 2
+    assert len({inputs.number_labels(*call.args)[1] for call in numbering.call_args_list}) == 1
+    assert len({inputs.number_labels(*call.args[:2], None)[1] for call in numbering.call_args_list}) == 2
 
 
 def test_named_classes_with_one_unseen_in_training(client, tmp_path):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import create_engine, event, text
 
-from lupiet_mlflow.workflows.steps.interrupts import clean_interrupts
+from lupiet_mlflow.workflows.interrupts import clean_interrupts
 
 
 def test_an_interrupt_waits_for_the_query_that_it_lands_in():

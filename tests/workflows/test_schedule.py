@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 from lupiet_mlflow.training.result import Epoch, Result
-from lupiet_mlflow.workflows.steps.schedule import Schedule
+from lupiet_mlflow.workflows.study.schedule import Schedule
 from tests.jobs import job
 
 

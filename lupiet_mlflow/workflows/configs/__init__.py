@@ -1,1 +1,0 @@
-"""The config of each command, and the reading of config files."""

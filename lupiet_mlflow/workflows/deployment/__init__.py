@@ -1,0 +1,1 @@
+"""Using a registered model: `evaluate`, `predict` and `promote`."""

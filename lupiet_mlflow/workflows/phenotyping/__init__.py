@@ -1,0 +1,1 @@
+"""Classifiers on an encoder's features. Start at `phenotype.py`."""

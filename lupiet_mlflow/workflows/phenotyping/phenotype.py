@@ -1,0 +1,133 @@
+"""`phenotype`: classifiers on registered encoders' features, against a bag of words."""
+
+import numpy as np
+import polars as pl
+
+from lupiet_mlflow import cache, terminal
+from lupiet_mlflow.cohort.phenotypes import Label, Split, outer_splits, read_labels
+from lupiet_mlflow.evaluation.evidence import LabelEvidence
+from lupiet_mlflow.inference.encoder import Encoder
+from lupiet_mlflow.methods.phenotyping import FeatureSet, Fitted, Fold, pool_folds
+from lupiet_mlflow.reporting.phenotypes import FeatureRecord, PhenotypeRecord, feature_records, phenotype_tables
+from lupiet_mlflow.text.tokens import Tokens
+from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.tracking.views import how_to_open, install_views
+from lupiet_mlflow.workflows.charts import prepare_charts
+from lupiet_mlflow.workflows.command import Outcome, command, log_config
+from lupiet_mlflow.workflows.config_files import Config, Overrides
+from lupiet_mlflow.workflows.encoders import open_encoder
+from lupiet_mlflow.workflows.phenotyping.config import PhenotypeConfig
+from lupiet_mlflow.workflows.phenotyping.features import ChartFeatures
+from lupiet_mlflow.workflows.phenotyping.fine_tuning import fine_tune
+from lupiet_mlflow.workflows.phenotyping.saving import register_phenotypes
+from lupiet_mlflow.workflows.reports import log_report
+
+SMALL_WORK = 100
+"""With fewer classifiers to tune than this, starting workers takes longer than the work."""
+
+
+def phenotype(config: Config, set: Overrides = ()) -> Outcome:
+    """Compare classifiers on encoders' features with a bag of words, and register the best."""
+    with command("phenotype", PhenotypeConfig, config, set) as (settings, run):
+        log_config(run, settings)
+        install_views(run, settings.metric, "features")
+        words, profile = prepare_charts(settings.name, settings.data, run)
+        cases = words.data.cases.drop_nulls("label")
+        rows, people = cases["row"].cast(pl.Int64).to_numpy(), cases["person"].to_numpy()
+        labels = read_labels(cases, settings.data.positive, words.data.manifest.cases_source)
+        scored, final = outer_splits(cases, labels, settings.folds, settings.repeats)
+        given_test = scored == [final]
+
+        held_out = rows[(cases["split"] != "train").to_numpy()] if given_test else rows
+        features = ChartFeatures(settings, words, rows, _encoders(run, settings, words, held_out))
+        fitted = _fit(features, labels, people, scored, [] if given_test else [final])
+
+        evidence = {s: pool_folds(rows, people, labels, scored, fits[: len(scored)]) for s, fits in fitted.items()}
+        # A fine-tuned network's validation cases also stopped its training, so it does not compete.
+        validation = {s: _mean_validation(fitted[s][-1]) for s in features.sets}
+        # Each split's winner, by that split's own validation. The last split's is the one to keep.
+        winners = [_winner(features, fitted, split) for split in range(len(fitted[features.sets[0]]))]
+        winner = winners[-1]
+        chosen = pool_folds(rows, people, labels, scored, [fitted[s][n] for n, s in enumerate(winners[: len(scored)])])
+        arms = feature_records(evidence, validation, settings.metric)
+        for arm, found in zip(arms, evidence.values(), strict=True):
+            _log_arm(run, arm, found)
+
+        uri = register_phenotypes(run, features, winner, labels, fitted[winner][-1], final.training, chosen)
+        score, bag = (found.resampled(settings.metric) for found in (chosen, evidence[features.sets[0]]))
+        record = PhenotypeRecord(
+            name=settings.name,
+            data_digest=words.data.manifest.digest,
+            profile=profile,
+            metric=settings.metric,
+            bag=features.unit,
+            folds=0 if given_test else settings.folds,
+            repeats=1 if given_test else settings.repeats,
+            classes={label.name: label.counts() for label in labels},
+            scored_cases=len(evidence[winner].rows),
+            arms=arms,
+            winner=winner.name,
+            score=score.interval(),
+            gain=score.gain_over(bag, settings.metric).interval(),
+        )
+        metrics = next(arm.metrics for arm in arms if arm.name == winner.name)
+        run.log(metrics=metrics, tags={"lupiet.winner": winner.name})
+        verdict = log_report(run, record).verdict
+        for table in phenotype_tables(record):
+            table.show()
+        terminal.say(f"{verdict}\n{how_to_open(run, 'report', 'features')}")
+        return Outcome(run_id=run.id, model_uri=uri, winner=winner.name, metrics=metrics)
+
+
+def _fit(
+    features: ChartFeatures, labels: list[Label], people: np.ndarray, scored: list[Split], further: list[Split]
+) -> dict[FeatureSet, list[list[Fitted]]]:
+    """Each feature set's classifiers, by split and then by label. Only the `scored` splits are fine-tuned on."""
+    settings, splits = features.settings, [*scored, *further]
+    work = len(splits) * len(labels) * len(features.sets)
+    terminal.say(f"\nTuning {work:,} classifiers, for {len(labels)} labels and {len(features.sets)} feature sets.")
+    folds = (
+        Fold(features.products(s.training), labels, people, s, settings.metric, settings.tuning_folds) for s in splits
+    )
+    fitted: dict[FeatureSet, list[list[Fitted]]] = {feature_set: [] for feature_set in features.sets}
+    with settings.executor(small=work < SMALL_WORK and not settings.fine_tune, several=True) as executor:
+        with terminal.progress("Tuning classifiers") as on_progress:
+            for done, fold in enumerate(executor.map(Fold.fit, folds), 1):
+                for feature_set, of_labels in fold.items():
+                    fitted[feature_set].append(of_labels)
+                on_progress(done / len(splits))
+        for name, encoder in features.encoders.items():
+            if settings.fine_tune and encoder.spec.unit == "words":
+                fitted[FeatureSet(False, name)] = fine_tune(encoder, features, labels, scored, executor)
+    return fitted
+
+
+def _encoders(run: Run, settings: PhenotypeConfig, words: Tokens, held_out: np.ndarray) -> dict[str, Encoder]:
+    """Each encoder under its registered name, with its version if two share the name."""
+    found = (open_encoder(run, uri, settings.data, words.data, held_out) for uri in settings.encoder)
+    opened = {uri.removeprefix("models:/"): encoder for encoder, uri in found}
+    names = [uri.partition("/")[0] for uri in opened]
+    return {
+        name if name and names.count(name) == 1 else uri: opened[uri] for name, uri in zip(names, opened, strict=True)
+    }
+
+
+def _winner(features: ChartFeatures, fitted: dict[FeatureSet, list[list[Fitted]]], split: int) -> FeatureSet:
+    return max(features.sets, key=lambda s: _mean_validation(fitted[s][split])[features.settings.metric])
+
+
+def _mean_validation(of_labels: list[Fitted]) -> dict[str, float]:
+    return {name: float(np.mean([fit.validation[name] for fit in of_labels])) for name in of_labels[0].validation}
+
+
+def _log_arm(parent: Run, arm: FeatureRecord, evidence: LabelEvidence) -> None:
+    tags = {
+        "lupiet.arm": arm.name,
+        "lupiet.features": arm.features,
+        "lupiet.layer": arm.layer,
+        "lupiet.encoder": arm.encoder,
+    }
+    with parent.child("arm", arm.name, cache.key(parent.id, arm.name), tags, {}) as run:
+        run.log(metrics=arm.metrics)
+        with run.artifacts() as folder:
+            evidence.frame().write_parquet(folder / "predictions.parquet")

@@ -1,0 +1,1 @@
+"""Training an encoder on billing codes. Start at `pretrain.py`."""

@@ -1,0 +1,1 @@
+"""Early prediction from later text. Start at `study.py`."""

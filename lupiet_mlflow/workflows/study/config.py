@@ -1,0 +1,140 @@
+"""A study's config. Each section's settings are beside the code that they configure."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from lupiet_mlflow.cohort.partitions import CrossValidation
+from lupiet_mlflow.cohort.windows import WholeTimeline, Window, WindowSetting
+from lupiet_mlflow.errors import did_you_mean
+from lupiet_mlflow.evaluation.gate import Gate
+from lupiet_mlflow.evaluation.metrics import Metric
+from lupiet_mlflow.methods import METHODS
+from lupiet_mlflow.methods.plus_settings import PlusSettings
+from lupiet_mlflow.models import AnyArchitecture
+from lupiet_mlflow.models.embedding import WordArchitecture
+from lupiet_mlflow.models.multirescnn import MultiResCNN
+from lupiet_mlflow.settings import OneOrMore
+from lupiet_mlflow.sources import AnySource
+from lupiet_mlflow.text.vocabulary import VocabularySettings
+from lupiet_mlflow.training.objectives import Distillation
+from lupiet_mlflow.training.resources import Resources
+from lupiet_mlflow.training.settings import TrainingSettings
+from lupiet_mlflow.tuning.settings import SearchSettings
+from lupiet_mlflow.workflows.names import Name
+
+DEMO: dict[str, Any] = {
+    "name": "synthetic-icu-demo",
+    "data": {"source": "demo"},
+    "window": "24h",
+    "privileged": ["3d"],
+    "seeds": 3,
+    "model": {"embedding_dim": 32, "filters": 32, "kernel_sizes": [3, 5]},
+    "training": {"patience": 3, "batch_size": 32},
+    "search": {"distillation_trials": 4},
+}
+
+Windows = Annotated[OneOrMore[WindowSetting], Field(min_length=1)]
+Fraction = Annotated[float, Field(gt=0, le=1)]
+
+
+class StudyConfig(Resources):
+    name: Name
+    """The registered model, and the experiment unless `mlflow run` chose one."""
+    data: AnySource
+    window: Windows
+    """What the deployed model sees: `60s`, `24h`, `3d`, `2 docs` or `3/10`. It may be a list."""
+    privileged: Windows
+    """What teachers see. `all` is the whole timeline."""
+    methods: Annotated[OneOrMore[str], Field(min_length=1)] = tuple(METHODS)
+    """The methods to compare. The teachers that they need are trained too."""
+    seeds: int = Field(5, ge=1, le=1000)
+    """How many times each arm is trained."""
+    train_fractions: OneOrMore[Fraction] = (1.0,)
+    """Shares of the training cases, for learning curves. The whole set is always among them."""
+    metric: Metric | None = None
+    """What chooses epochs, trials and arms. By default `auroc`, or `macro_f1` beyond two classes."""
+    vocabulary: VocabularySettings = VocabularySettings()
+    model: AnyArchitecture = MultiResCNN()
+    start_from: str | None = None
+    """A registered encoder to fine-tune. It takes the place of `model`, and brings its vocabulary."""
+    training: TrainingSettings = TrainingSettings()
+    distillation: Distillation = Distillation()
+    lupiet_plus: PlusSettings = PlusSettings()
+    search: SearchSettings = SearchSettings()
+    cross_validation: CrossValidation | None = None
+    promotion: Gate = Gate()
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        """Every window that any model reads."""
+        stages = (stage for early in self.window for stage in self.lupiet_plus.windows(early, self.privileged))
+        return tuple(dict.fromkeys([*self.window, *self.privileged, *stages]))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_study(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "window" not in given and isinstance(data := given.get("data"), dict):
+            for command, key in (("pretrain", "codes"), ("phenotype", "labels"), ("phenotype", "encoder")):
+                if key in data or key in given:
+                    raise ValueError(f"this is no study, since it has no window. Run `lupiet {command}` on it.")
+        return given
+
+    @field_validator("methods")
+    @classmethod
+    def _methods_exist(cls, methods: tuple[str, ...]) -> tuple[str, ...]:
+        for method in methods:
+            if method not in METHODS:
+                hint = did_you_mean(method, METHODS) or f" Choose among {', '.join(METHODS)}."
+                raise ValueError(f"'{method}' is not a method.{hint}")
+        return tuple(method for method in METHODS if method in methods)
+
+    @field_validator("window")
+    @classmethod
+    def _once_each(cls, windows: tuple[Window, ...]) -> tuple[Window, ...]:
+        return tuple(dict.fromkeys(windows))
+
+    @field_validator("privileged")
+    @classmethod
+    def _shortest_first(cls, windows: tuple[Window, ...]) -> tuple[Window, ...]:
+        return tuple(sorted(dict.fromkeys(windows), key=lambda window: window.size))
+
+    @field_validator("train_fractions")
+    @classmethod
+    def _whole_set_first(cls, fractions: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted({1.0, *fractions}, reverse=True))
+
+    @model_validator(mode="after")
+    def _teachers_see_more(self) -> Self:
+        first, longest = self.window[0], max(self.window, key=lambda window: window.size)
+        for window in (*self.window, *self.privileged):
+            if type(window) is not type(first) and WholeTimeline() not in (first, window):
+                raise ValueError(
+                    f"windows {first} and {window} are of different kinds, so neither is sure to "
+                    "hold the other. Use one kind, or `all` as the privileged window."
+                )
+        if longest.size >= self.privileged[0].size:
+            raise ValueError(
+                f"window {longest} is not shorter than privileged window {self.privileged[0]}. "
+                "A teacher has to see more: shorten the one, or lengthen the other."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _model_suits_the_rest(self) -> Self:
+        self.search.check_model_space(self.model, self.training, self.vocabulary)
+        self.search.space("distillation", objective=self.distillation)
+        if "lupiet_plus" in self.methods:
+            self.search.space("distillation", objective=self.lupiet_plus.objective)
+        if self.vocabulary.vectors and (self.start_from or not isinstance(self.model, WordArchitecture)):
+            reader = "start_from brings its own embeddings" if self.start_from else f"{self.model.type} reads none"
+            raise ValueError(f"vocabulary.vectors would not be used: {reader}. Remove the key.")
+        if self.start_from and (self.search.model_trials or not isinstance(self.model, WordArchitecture)):
+            raise ValueError("start_from fixes the architecture. Remove model and search.model_trials.")
+        by_gradient = [m for m in self.methods if m in ("lupiet", "self_distillation", "transfer")]
+        if (self.model.penalty_count or self.model.first_part) and by_gradient:
+            raise ValueError(
+                f"methods: {', '.join(by_gradient)} cannot train a {self.model.type} model. "
+                "List the methods that you want, without those."
+            )
+        return self
