@@ -104,14 +104,14 @@ def plan_of(**config):
     from lupiet_mlflow.text.tokens import tokenise
     from lupiet_mlflow.training.executor import Executor
     from lupiet_mlflow.workflows.study.config import StudyConfig
-    from lupiet_mlflow.workflows.study.inputs import StudyInputs
-    from lupiet_mlflow.workflows.study.protocol import Protocol
+    from lupiet_mlflow.workflows.study.design import Design
+    from lupiet_mlflow.workflows.study.inputs import InputsReader
 
     settings = StudyConfig.model_validate({"name": "benchmark"} | config)
     tokens = tokenise(prepare_data(settings.data, settings.window))
     window, partition = settings.window[0], own_partition(tokens.data)
-    material = StudyInputs.build(None, settings, tokens, window, partition, settings.windows, Executor())
-    return Protocol({window: material}, 1).plans()[0]
+    inputs = InputsReader(tokens, Executor()).read(settings, window, partition, settings.windows)
+    return Design({window: inputs}, 1).plans()[0]
 
 
 def zipf(rng, words, count):

@@ -9,14 +9,13 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 from pydantic_core import to_jsonable_python
 
-from lupiet_mlflow.checksums import checksums_of, file_digest, matches
+from lupiet_mlflow.checksums import checksums_of, matches
 
 FORMAT = 1
 PACKAGE = Path(__file__).parent
@@ -39,13 +38,6 @@ def key(*parts: object) -> str:
     """A digest of settings and other plain data."""
     text = json.dumps(to_jsonable_python(parts), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
-@cache
-def code_key(*packages: str) -> str:
-    """A digest of the source of the named subpackages, or of all of it."""
-    folders = [PACKAGE / name for name in packages] or [PACKAGE]
-    return key([file_digest(path) for source in folders for path in sorted(source.rglob("*.py"))])
 
 
 def lock(path: Path) -> FileLock:

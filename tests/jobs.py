@@ -3,10 +3,11 @@
 import numpy as np
 
 from lupiet_mlflow.models.multirescnn import MultiResCNN
+from lupiet_mlflow.text.reader import Inputs
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.settings import TrainingSettings
-from lupiet_mlflow.training.task import Inputs, Task
+from lupiet_mlflow.training.task import Task
 from tests.networks import WORDS
 
 

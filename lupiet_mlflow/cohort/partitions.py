@@ -30,6 +30,11 @@ class Partition:
     """The labelled cases of each split, and the `unlabelled` ones that training may use."""
     fold: str | None = None
 
+    @property
+    def to_learn_from(self) -> np.ndarray:
+        """The cases whose text may shape a vocabulary."""
+        return np.r_[self.rows["train"], self.rows["unlabelled"]]
+
     def within(self, cohort: np.ndarray) -> "Partition":
         """Only the cases that a mask has."""
         return Partition({name: rows[cohort[rows]] for name, rows in self.rows.items()}, self.fold)

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.cohort import at_risk, patients, prepared, splits, timelines
 from lupiet_mlflow.cohort.classes import check_classes
 from lupiet_mlflow.cohort.prepared import Manifest, PreparedData
@@ -20,8 +21,6 @@ from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.files.rows import ROW, Rows
 from lupiet_mlflow.sources.source import Source, Timelines
 
-CODE = ("files", "documents", "sources", "cohort")
-"""The packages that decide what prepared data holds."""
 _TARGETS = pl.col(f"^(codes|{LABEL_PREFIX}.*)$")
 
 
@@ -51,7 +50,7 @@ def prepare_data(source: Source, windows: Sequence[Window], *, for_training: boo
             )
             prepared.write(folder, manifest, cases, documents, spool)
 
-    key = cache.key(source.content_key(), list(map(str, windows)), cache.code_key(*CODE))
+    key = cache.key(source.content_key(), list(map(str, windows)), code_key(__name__, type(source).__module__))
     data = PreparedData(cache.entry("prepared", key, build))
     if for_training and (lead := data.manifest.layout.lead) and TimeWindow(lead.length) != first:
         raise DataError(
@@ -86,7 +85,7 @@ def _matched_documents(read: Timelines) -> tuple[pl.DataFrame, tuple[str, ...]]:
     if documents.is_empty():
         fix = "Check that data.columns.case_id names the same id in both tables."
         rows.refuse(~alike, column, f"{problem}, in any row. {fix}")
-    more = f" (and {len(strays) - 1:,} more)" * (len(strays) > 1)
+    more = f" (and {len(strays) - 1:,} more)" if len(strays) > 1 else ""
     return documents, (
         f"{rows.place(strays[ROW].sort()[0])}{more}: column '{column}' "
         f"{problem}, so these documents are left out. Add their cases if they belong.",

@@ -97,6 +97,10 @@ class PreparedData:
                 for batch in pa.ipc.open_stream(file):
                     yield pl.Series(batch["text"].flatten())
 
+    def texts_in(self, window: Window) -> pl.Series:
+        """All at once. Each case has `counts` of them."""
+        return pl.concat(self.texts()).filter(self.documents.select(window.holds()).to_series())
+
 
 def write(folder: Path, manifest: Manifest, cases: pl.DataFrame, documents: pl.DataFrame, spool: Spool) -> None:
     (folder / "manifest.json").write_text(manifest.model_dump_json(), encoding="utf-8")

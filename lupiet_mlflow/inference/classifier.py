@@ -1,5 +1,6 @@
 """A study's model: the average of its members' calibrated probabilities."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -8,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.evaluation.metrics import decide
 from lupiet_mlflow.evaluation.predictions import probability_columns
@@ -17,17 +17,9 @@ from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.phrases import driving_phrases
 from lupiet_mlflow.inference.predictor import SPEC_FILE, Cases, Predictor, Spec
 from lupiet_mlflow.models import AnyArchitecture
-from lupiet_mlflow.models.document_lstm import DocumentLSTM
 from lupiet_mlflow.models.network import Network
-from lupiet_mlflow.models.transformer import FineTuned
-from lupiet_mlflow.text.embeddings import Embedder
-from lupiet_mlflow.text.subwords import Subwords
-from lupiet_mlflow.text.transformer import Transformer
-from lupiet_mlflow.text.vocabulary import Vocabulary
-
-Reader = Vocabulary | Subwords | Embedder
-"""What turns a model's text into its input."""
-_ENCODER = "encoder"
+from lupiet_mlflow.text.reader import Reader, SavedReader
+from lupiet_mlflow.text.readers import READERS
 
 
 class ClassifierSpec(Spec):
@@ -36,9 +28,18 @@ class ClassifierSpec(Spec):
     model: AnyArchitecture
     inputs: int
     reader_key: str
+    further_readers: dict[str, tuple[int, str]] = {}
+    """`inputs` and `reader_key` for each reader after the first."""
     calibrations: tuple[Calibration, ...]
     """One for each member."""
     threshold: float
+
+    @property
+    def libraries(self) -> list[str]:
+        return [library for name in self.model.readers for library in READERS[name].libraries]
+
+    def reader_folder(self, folder: Path, name: str) -> Path:
+        return folder / name if name in self.further_readers else folder
 
 
 class Classifier(Predictor):
@@ -57,9 +58,7 @@ class Classifier(Predictor):
         return answers.with_columns(phrases=pl.Series(phrases, dtype=pl.String))
 
     def knows(self, texts: pl.Series) -> np.ndarray:
-        if isinstance(self.reader, Vocabulary):
-            return self.reader.knows(texts, self._learnt_words)
-        return self.reader.knows(texts)
+        return self.readers[self.spec.model.readers[0]].knows(texts, self._learnt_words)
 
     @cached_property
     def _learnt_words(self) -> np.ndarray:
@@ -69,44 +68,35 @@ class Classifier(Predictor):
         """[cases, classes]."""
         if cases.frame.is_empty():
             return np.zeros((0, len(self.spec.classes)))
-        sequences = self.reader.encode(cases.texts, cases.frame["documents"].to_numpy(), self.spec.model.limit)
+        model, counts = self.spec.model, cases.frame["documents"].to_numpy()
+        read = {name: reader.encode(cases.texts, counts) for name, reader in self.readers.items()}
+        sequences = replace(read.pop(model.readers[0]), limit=model.limit, further=read)
         members = zip(self.members, self.spec.calibrations, strict=True)
         return np.asarray(np.mean([c.probabilities(m.score(sequences)) for m, c in members], axis=0))
 
     @cached_property
     def members(self) -> list[Network]:
         spec, model = self.spec, self.spec.model
-        if isinstance(model, FineTuned):
-            model = model.updated(encoder=str(self.folder / _ENCODER))
-        return [
-            self.network(model, spec.inputs, len(spec.classes), f"member-{n}") for n in range(len(spec.calibrations))
-        ]
+        for reader in self.readers.values():
+            model = reader.suit(model)
+        sizes = {name: size for name, (size, _) in spec.further_readers.items()}
+        weights = (self.folder / f"member-{number}.safetensors" for number in range(len(spec.calibrations)))
+        return [model.load(spec.inputs, len(spec.classes), own, **sizes) for own in weights]
 
     @cached_property
-    def reader(self) -> Reader:
-        model, own = self.spec.model, self.folder / _ENCODER
-        if isinstance(model, FineTuned):
-            return Subwords(str(own))
-        if not isinstance(model, DocumentLSTM):
-            return Vocabulary.load(self.folder)
-        if (own / SPEC_FILE).exists():
-            return Encoder.load(own)
-        name = str(own) if own.exists() else model.encoder
-        encoder = Transformer(name, model.pooling, model.long_documents, as_in_format_1=self.spec.format == 1)
-        if not own.exists() and encoder.key != self.spec.reader_key:
-            raise ModelError(
-                f"The encoder '{model.encoder}' has changed since this model was trained on its "
-                "vectors. Restore that version, or use the study's challenger, which holds a copy."
+    def readers(self) -> dict[str, Reader]:
+        spec = self.spec
+        keys = {spec.model.readers[0]: spec.reader_key} | {name: key for name, (_, key) in spec.further_readers.items()}
+        return {
+            name: READERS[name].load(
+                SavedReader(spec.reader_folder(self.folder, name), spec.model, key, spec.format, _saved_encoder)
             )
-        return encoder
+            for name, key in keys.items()
+        }
 
 
-def save_reader(folder: Path, reader: Reader, *, whole: bool) -> None:
-    """A transformer is large and the same for every seed, so only a `whole` model copies it."""
-    if isinstance(reader, Vocabulary):
-        reader.save(folder)
-    elif whole or not isinstance(reader, Transformer):
-        reader.save(folder / _ENCODER)
+def _saved_encoder(folder: Path) -> Encoder | None:
+    return Encoder.load(folder) if (folder / SPEC_FILE).exists() else None
 
 
 def class_columns(probabilities: np.ndarray, classes: tuple[str, ...], threshold: float) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -11,15 +12,18 @@ import polars as pl
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.checksums import file_digest
-from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.errors import DataError, ModelError
 from lupiet_mlflow.inference.predictor import Cases, Predictor, Spec, read_spec
 from lupiet_mlflow.inference.units import Unit, UnitReader
 from lupiet_mlflow.models import AnyEncoder
 from lupiet_mlflow.models.encoder import Layer
 from lupiet_mlflow.models.network import Network
 from lupiet_mlflow.text.embeddings import Embedder
+from lupiet_mlflow.text.reader import Corpus, Inputs
+from lupiet_mlflow.text.tokens import tokenise
+from lupiet_mlflow.text.word_readers import WordReader
 
-WEIGHTS = "encoder"
+WEIGHTS = "encoder.safetensors"
 
 
 class EncoderSpec(Spec):
@@ -32,7 +36,6 @@ class EncoderSpec(Spec):
 
 
 class Encoder(Predictor, Embedder):
-    code = ("text", "models", "inference")
     spec: EncoderSpec
 
     @classmethod
@@ -69,11 +72,11 @@ class Encoder(Predictor, Embedder):
 
     @cached_property
     def encoder(self) -> Network:
-        return self.network(self.spec.model, len(self.reader.vocabulary.words), len(self.spec.codes), WEIGHTS)
+        return self.spec.model.load(len(self.reader.vocabulary.words), len(self.spec.codes), self.weights)
 
     @property
     def weights(self) -> Path:
-        return self.folder / f"{WEIGHTS}.safetensors"
+        return self.folder / WEIGHTS
 
     @cached_property
     def key(self) -> str:
@@ -82,6 +85,14 @@ class Encoder(Predictor, Embedder):
     def embed(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         documents = Cases(pl.DataFrame({"documents": [1] * len(texts)}), pl.Series(texts))
         return self.features(documents, self.spec.layer), np.zeros(len(texts), bool)
+
+    def as_start(self, corpus: Corpus) -> tuple[WordReader, Inputs]:
+        """For fine-tuning: the corpus in this encoder's own vocabulary, with its weights to start from."""
+        if self.spec.unit != "words":
+            raise ModelError("An encoder of concepts cannot be fine-tuned on words. Give one that reads words.")
+        reader = WordReader(self.reader.vocabulary)
+        inputs = reader.inputs(replace(corpus, tokens=tokenise(corpus.tokens.data, signs=reader.vocabulary.signs)))
+        return reader, replace(inputs, key=self.key, weights=self.weights, metrics={})
 
     def save(self, folder: Path) -> None:
         shutil.copytree(self.folder, folder)

@@ -40,7 +40,7 @@ class Phenotyper(Predictor):
     def answers(self, cases: Cases, **options: Any) -> pl.DataFrame:
         columns = []
         for label, probabilities in zip(self.spec.labels, self.probabilities(cases), strict=True):
-            prefix = f"{label.name}_" * (len(self.spec.labels) > 1)
+            prefix = f"{label.name}_" if len(self.spec.labels) > 1 else ""
             answers = class_columns(probabilities, label.classes, label.threshold)
             columns += [column.alias(prefix + column.name) for column in answers]
         return pl.DataFrame(columns)

@@ -24,7 +24,8 @@ def driving_phrases(texts: Sequence[str], predicted: int, probabilities: Callabl
             documents: list[list[str]] = [[] for _ in texts]
             gone = set(group.tolist())
             for place, (document, phrase) in enumerate(phrases):
-                documents[document] += [phrase] * (place not in gone)
+                if place not in gone:
+                    documents[document].append(phrase)
             variants += map(" ".join, documents)
         cases = Cases(pl.DataFrame({"documents": [len(texts)] * len(groups)}), pl.Series(variants))
         return np.asarray(probabilities(cases)[:, predicted])

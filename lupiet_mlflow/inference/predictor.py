@@ -1,10 +1,9 @@
 """What every saved model does: read raw rows, apply its window, and answer for each case."""
 
 import json
-import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,6 @@ from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.files.tables import Table
 from lupiet_mlflow.inference.request import AS_OF, Request, read_request
-from lupiet_mlflow.models.network import Architecture, Network
 from lupiet_mlflow.settings import Settings
 
 FORMAT = 2
@@ -35,10 +33,10 @@ class Spec(Settings):
     window: WindowSetting = WholeTimeline()
     retrospective: bool = False
 
-    def save(self, folder: Path, weights: Mapping[str, Path] | None = None) -> None:
-        (folder / SPEC_FILE).write_text(self.model_dump_json(indent=2), encoding="utf-8")
-        for name, path in (weights or {}).items():
-            shutil.copyfile(path, folder / f"{name}.safetensors")
+    @property
+    def libraries(self) -> list[str]:
+        """What serving it needs, beyond what every model does."""
+        return []
 
 
 def read_spec(folder: Path) -> dict[str, Any]:
@@ -137,9 +135,6 @@ class Predictor(ABC):
             rows = batch.filter("keep")["row"].unique(maintain_order=True)
             if len(rows):
                 yield Cases(cases[rows], texts.filter(batch["keep"]))
-
-    def network(self, model: Architecture, inputs: int, outputs: int, name: str) -> Network:
-        return model.load(inputs, outputs, self.folder / f"{name}.safetensors")
 
     def _windowed(self, request: Request) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         window = self.spec.window

@@ -96,8 +96,8 @@ def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
             raise DataError(
                 f"{table.source} has no column '{name}'. This model takes one row for each "
                 f"document, with the columns {', '.join(needed)}."
-                + " In `predict`, the table in --cases can give this one." * (role in of_cases)
-                + " Its cells may be empty." * (role in ("filter", "available_time"))
+                + (" In `predict`, the table in --cases can give this one." if role in of_cases else "")
+                + (" Its cells may be empty." if role in ("filter", "available_time") else "")
             )
     if _takes_available_time(layout) and (named := named_like("available_time", set(table.header) - {*found.values()})):
         found["available_time"] = min(named)

@@ -31,6 +31,17 @@ class Arm:
     def early(self) -> bool:
         return self.method != "teacher"
 
+    @property
+    def tags(self) -> dict[str, Any]:
+        """What its runs and models can be found by."""
+        return {
+            "lupiet.arm": self.name,
+            "lupiet.method": self.method,
+            "lupiet.window": self.window,
+            "lupiet.teacher_window": self.teacher_windows,
+            "lupiet.train_fraction": self.job.fraction,
+        }
+
     def jobs(self, seeds: int) -> list[Job]:
         return [self.job.with_seed(seed) for seed in range(1 if self.job.is_deterministic else seeds)]
 

@@ -30,10 +30,10 @@ def _arm(plan: Plan, student: Kind, later: tuple[Window, ...], method: str) -> A
         plan.window,
         objective=plan.plus.objective,
         teachers=_teachers(plan, windows),
-        also_windows=(str(windows[0]),) * plan.plus.reads_ahead(plan.window, plan.privileged),
+        also_windows=((str(windows[0]),) if plan.plus.reads_ahead(plan.window, plan.privileged) else ()),
         **_model(plan, student),
     )
-    name = method + f"-{student}" * (student != "hybrid") + plan.suffix
+    name = f"{method}{plan.suffix}" if student == "hybrid" else f"{method}-{student}{plan.suffix}"
     return Arm(method, name, about, plan.window, job, later)
 
 

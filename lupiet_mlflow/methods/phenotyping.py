@@ -28,11 +28,16 @@ class FeatureSet:
     def features(self) -> str:
         if self.encoder and not self.layer:
             return "fine_tuned"
-        return "+".join(["encoder"] * bool(self.encoder) + ["bag"] * self.bag)
+        if not self.encoder:
+            return "bag"
+        return "encoder+bag" if self.bag else "encoder"
 
     @property
     def name(self) -> str:
-        return " + ".join([f"{self.encoder} {self.layer or 'fine-tuned'}"] * bool(self.encoder) + ["bag"] * self.bag)
+        if not self.encoder:
+            return "bag"
+        name = f"{self.encoder} {self.layer or 'fine-tuned'}"
+        return f"{name} + bag" if self.bag else name
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,7 @@ from lupiet_mlflow.text.sequences import Sequences
 
 
 class DocumentLSTM(Architecture):
-    reads = "documents"
-    uses_transformers = True
+    readers = ("documents",)
     search_space: ClassVar[dict[str, Any]] = {
         "hidden": [64, 128, 256],
         "layers": [1, 2],

@@ -14,7 +14,7 @@ from lupiet_mlflow.text.sequences import Sequences
 
 
 class Hybrid(Architecture):
-    reads = "bag"
+    readers = ("bag",)
     training_defaults: ClassVar[dict[str, Any]] = {"learning_rate": 0.002, "patience": 3}
     search_space: ClassVar[dict[str, Any]] = {"filters": [64, 128, 256, 512], "dropout": {"low": 0.2, "high": 0.6}}
 

@@ -20,7 +20,7 @@ MOST_WEIGHTS = 10_000_000
 
 
 class Linear(Architecture):
-    reads = "bag"
+    readers = ("bag",)
 
     type: Literal["linear"] = "linear"
     c: Annotated[OneOrMore[PositiveFloat], Field(min_length=1)] = (0.1, 0.3, 1, 3, 10, 30, 100)

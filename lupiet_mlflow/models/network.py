@@ -1,10 +1,11 @@
 """What every architecture is: settings that build a network, which reads batches without padding."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -27,10 +28,13 @@ class Batch:
     """All the cases end to end: [items] word ids, or [items, width] document vectors."""
     lengths: np.ndarray
     device: torch.device
+    further: Mapping[str, "Batch"] = field(default_factory=dict)
+    """From the model's other readers, by their names."""
 
     @classmethod
     def of(cls, sequences: Sequences, device: torch.device | str = "cpu") -> Self:
-        return cls(np.asarray(sequences.values()), sequences.lengths, torch.device(device))
+        further = {name: cls.of(own, device) for name, own in sequences.further.items()}
+        return cls(np.asarray(sequences.values()), sequences.lengths, torch.device(device), further)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device, non_blocking=True)
@@ -75,8 +79,8 @@ class Network(nn.Module):
 
 
 class Architecture(Settings, ABC):
-    reads: ClassVar[Literal["words", "bag", "documents", "subwords"]] = "words"
-    uses_transformers: ClassVar[bool] = False
+    readers: ClassVar[tuple[str, ...]] = ("words",)
+    """The names of its readers. A `Batch` holds the first one's input, and the others' in `further`."""
     training_defaults: ClassVar[dict[str, Any]] = {}
     search_space: ClassVar[dict[str, Any]] = {}
     """What a search of the architecture varies, unless the config says otherwise."""
@@ -84,13 +88,13 @@ class Architecture(Settings, ABC):
     type: str
 
     @abstractmethod
-    def build(self, inputs: int, outputs: int) -> Network:
-        """`inputs` is the vocabulary's size, or the width of a document's vector."""
+    def build(self, inputs: int, outputs: int, *_: Any, **further: Any) -> Network:
+        """`inputs` is the first reader's `size`. Each further reader's comes under its name."""
 
-    def load(self, inputs: int, outputs: int, weights: Path) -> Network:
+    def load(self, inputs: int, outputs: int, weights: Path, **further: int) -> Network:
         """A finished network. Building it leaves the caller's random numbers as they were."""
         with torch.random.fork_rng(devices=[]):
-            network = self.build(inputs, outputs)
+            network = self.build(inputs, outputs, **further)
         network.load_state_dict(load_file(weights))
         return network.to(best_device())
 

@@ -18,8 +18,7 @@ from lupiet_mlflow.text.sequences import Sequences
 class FineTuned(Architecture):
     """`training` defaults to a learning rate of 5e-5, 6 epochs and a patience of 2."""
 
-    reads = "subwords"
-    uses_transformers = True
+    readers = ("subwords",)
     training_defaults: ClassVar[dict[str, Any]] = {"learning_rate": 5e-5, "epochs": 6, "patience": 2}
     search_space: ClassVar[dict[str, Any]] = {"learning_rate": {"low": 1e-5, "high": 2e-4, "log": True}}
 

@@ -12,6 +12,9 @@ from lupiet_mlflow.inference.classifier import ClassifierSpec
 from lupiet_mlflow.inference.encoder import EncoderSpec
 from lupiet_mlflow.reporting.results import NAMES
 
+_OF_A_TEACHER = "It reads text from after the prediction time, and must not be deployed."
+_RETROSPECTIVE = "It is retrospective: its window or cohort uses what is not known at prediction time."
+
 
 def classifier_card(
     spec: ClassifierSpec, about: str, manifest: Manifest, teacher_runs: Sequence[str], seeds: Sequence[Predictions]
@@ -22,14 +25,14 @@ def classifier_card(
         "Task": f"Predicts {task}.",
         "Window": str(spec.window),
         "Model": f"{spec.model.type}; {len(seeds)} seed(s), calibrated on validation"
-        + f"; threshold {spec.threshold:.3f}" * binary,
+        + (f"; threshold {spec.threshold:.3f}" if binary else ""),
         "Teachers' runs": ", ".join(teacher_runs) or "none",
     }
     metrics = ("auroc", "aupr") if binary else ("accuracy", "macro_f1")
     scores = {f"test {NAMES[name]}": resample(seeds, name).interval() for name in metrics}
     limits = [
-        *["It reads text from after the prediction time, and must not be deployed."] * (spec.kind == "teacher"),
-        *["It is retrospective: its window or cohort uses what is not known at prediction time."] * spec.retrospective,
+        *([_OF_A_TEACHER] if spec.kind == "teacher" else []),
+        *([_RETROSPECTIVE] if spec.retrospective else []),
         "It applies only to cases that have text in the window and are still at risk when it closes.",
     ]
     return _card(about, facts, scores, manifest, limits)
@@ -64,7 +67,7 @@ def _card(about: str, facts: dict[str, str], scores: dict[str, Interval], manife
         facts | {"Data digest": manifest.digest} | {f"{name} (95% interval)": f"{s:.3f}" for name, s in scores.items()}
     )
     limits = [
-        *["It was trained on synthetic data, and says nothing about real patients."] * manifest.synthetic,
+        *(["It was trained on synthetic data, and says nothing about real patients."] if manifest.synthetic else []),
         *limits,
         "It has been measured on one dataset. Evaluate it on any other before relying on it there.",
         "It is research software, and not a medical device.",

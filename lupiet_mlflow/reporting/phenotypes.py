@@ -89,7 +89,7 @@ def phenotype_tables(record: PhenotypeRecord) -> list[TextTable]:
     """The means over labels, and each label's score on the metric that chooses."""
     rows = [
         [
-            arm.name + " *" * (arm.name == record.winner),
+            arm.name + (" *" if arm.name == record.winner else ""),
             *(_figure(arm.metrics, f"test/{name}") for name in SCORES),
             f"{arm.gain:+.3f}" if arm.gain else "",
         ]
@@ -122,10 +122,13 @@ def phenotype_page(record: PhenotypeRecord) -> Page:
         findings=[
             f"The mean test {metric} is {record.score:.3f}"
             + (f", a gain of {record.gain:+.3f} over the bag." if gains else ".")
-            + " For these figures, each outer fold chose its own feature set." * bool(record.folds and gains)
+            + (" For these figures, each outer fold chose its own feature set." if record.folds and gains else "")
         ],
-        cautions=[f"A class has fewer than {FEW_CHARTS} charts, too few to tell much, in: {', '.join(rare)}."]
-        * bool(rare),
+        cautions=(
+            [f"A class has fewer than {FEW_CHARTS} charts, too few to tell much, in: {', '.join(rare)}."]
+            if rare
+            else []
+        ),
         sections=[
             Section(
                 "Gains over the bag",

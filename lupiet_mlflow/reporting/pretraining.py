@@ -95,11 +95,13 @@ def pretraining_page(record: PretrainingRecord) -> Page:
         good_news=learnt,
         findings=[
             f"Mean validation AUROC is {record.auroc:.3f}, after {record.best_epoch} epochs."
-            + " The registered encoder was then trained again on all the cases." * record.refit,
+            + (" The registered encoder was then trained again on all the cases." if record.refit else ""),
             "Whether its features help a phenotype is for `phenotype` to measure.",
             *(f"{count:,} cases were left out {why}." for why, count in left_out.items() if count),
         ],
-        cautions=["The last epoch was the best: more of them may help."] * (record.best_epoch == len(record.epochs)),
+        cautions=(
+            ["The last epoch was the best: more of them may help."] if record.best_epoch == len(record.epochs) else []
+        ),
         sections=[
             Section(
                 "Training",

@@ -1,11 +1,14 @@
 """What a study did, as stored in `record.json`. With the seeds' predictions, it rebuilds the report."""
 
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from lupiet_mlflow.evaluation.metrics import Metric, merit
 from lupiet_mlflow.reporting.profile import Profile
 from lupiet_mlflow.settings import Settings
+
+if TYPE_CHECKING:
+    from lupiet_mlflow.tuning.search import Search
 
 FORMAT = 2
 
@@ -27,9 +30,13 @@ class ArmRecord(Settings):
     """The mean of the seeds' scores, with `_std` and `_ensemble`."""
 
 
+def validation_merit(metrics: Mapping[str, float], metric: str) -> float:
+    """What arms are ranked by: their ensemble's score on validation. Higher is better."""
+    return merit(metric, metrics[f"validation/{metric}_ensemble"])
+
+
 def best_on_validation(arms: Iterable[ArmRecord], metric: str) -> ArmRecord:
-    """Ensemble against ensemble."""
-    return max(arms, key=lambda arm: merit(metric, arm.metrics[f"validation/{metric}_ensemble"]))
+    return max(arms, key=lambda arm: validation_merit(arm.metrics, metric))
 
 
 class TrialRecord(Settings):
@@ -47,6 +54,18 @@ class SearchRecord(Settings):
     trials: tuple[TrialRecord, ...]
     best: int
     importances: dict[str, float]
+
+    @classmethod
+    def of(cls, name: str, search: "Search") -> Self:
+        trials = tuple(
+            TrialRecord(
+                number=t.number, state=t.state, point=t.point, epochs=len(t.history), value=None if t.error else t.value
+            )
+            for t in search.trials
+        )
+        return cls(
+            name=name, metric=search.metric, trials=trials, best=search.best.number, importances=search.importances()
+        )
 
 
 class Record(Settings):

@@ -44,7 +44,7 @@ def results_table(study: StudyRecord) -> TextTable:
         columns[f"CV {NAMES[study.metric]}"] = f"cross_validation/{study.metric}"
     rows = [
         [
-            arm.name + " *" * (arm.name in study.winners.values()),
+            arm.name + (" *" if arm.name in study.winners.values() else ""),
             arm.window,
             *(_mean_and_spread(arm, metric) for metric in columns.values()),
             *(f"{arm.metrics[f'{split}/{study.metric}_ensemble']:.3f}" for split in ("validation", "test")),
@@ -53,12 +53,12 @@ def results_table(study: StudyRecord) -> TextTable:
     ]
     notes = [
         f"Mean (std) over seeds. The last two columns are the {NAMES[study.metric]} of the seeds' ensemble.",
-        f"CV is the mean (std) over {study.folds} folds." * bool(study.folds),
-        "* won on validation." * bool(study.winners),
+        (f"CV is the mean (std) over {study.folds} folds." if study.folds else ""),
+        ("* won on validation." if study.winners else ""),
         SYNTHETIC * study.synthetic,
     ]
     return TextTable(
-        f"Results of {study.name}" + " (synthetic data)" * study.synthetic,
+        f"Results of {study.name}" + (" (synthetic data)" if study.synthetic else ""),
         ["arm", "window", *columns, "validation", "test"],
         rows,
         labels=2,

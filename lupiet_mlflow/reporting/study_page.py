@@ -29,7 +29,7 @@ def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -
     ensembles = {arm.name: Predictions.average(seeds[arm.name]) for arm in shown if arm}
     binary = ensembles[first.best.name].probabilities.shape[1] == 2
     return Page(
-        title=study.name + " (synthetic data)" * study.synthetic,
+        title=study.name + (" (synthetic data)" if study.synthetic else ""),
         about=(
             f"Window {first.window}. {profile.cases['train']:,} training, "
             f"{profile.cases['validation']:,} validation and "
@@ -37,14 +37,14 @@ def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -
             + (f"The positive class is “{study.classes[1]}”. " if binary else f"{len(study.classes)} classes. ")
             + f"Data digest {study.data_digest}."
         ),
-        verdict="Synthetic data. " * study.synthetic + first.headline(),
+        verdict=("Synthetic data. " if study.synthetic else "") + first.headline(),
         good_news=first.later_text_helped,
         findings=[
             *first.findings(),
             *(f"At {v.window}: {v.headline()} {' '.join(v.findings())}" for v in verdicts[1:]),
         ],
         cautions=[
-            *[SYNTHETIC] * study.synthetic,
+            *([SYNTHETIC] if study.synthetic else []),
             *dict.fromkeys(note for verdict in verdicts for note in verdict.cautions()),
         ],
         sections=[
@@ -58,8 +58,11 @@ def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -
             Section(
                 "On the test cases",
                 "Ensembles, calibrated on validation."
-                + " The first two curves pool each class against the rest; calibration is of the likeliest."
-                * (not binary),
+                + (
+                    " The first two curves pool each class against the rest; calibration is of the likeliest."
+                    if not binary
+                    else ""
+                ),
                 figures=[figures.curves({name: ensemble.of("test") for name, ensemble in ensembles.items()})],
                 tables=[_at_threshold(ensembles)] if binary else [],
             ),

@@ -134,7 +134,7 @@ class Verdict:
             kind = "positives" if len(profile.classes) == 2 else "cases of its second commonest class"
             notes.append(
                 f"Too few {kind} to tell arms apart: the test set has {second}."
-                + " Consider cross_validation." * (not self.study.folds)
+                + (" Consider cross_validation." if not self.study.folds else "")
             )
         if profile.people["test"] < ENOUGH_TO_COMPARE:
             notes.append(f"The test set has only {profile.people['test']} patients, which widens every interval.")

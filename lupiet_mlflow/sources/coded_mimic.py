@@ -43,7 +43,7 @@ class CodedMimic(MimicTables):
             flow=flow,
             documents_source=self.note_files()[0].name,
             cases_source=find_table(self.path, "admissions").name,
-            remarks=(f"{unreadable:,} rows of codes are empty or malformed, and left out.",) * bool(unreadable),
+            remarks=((f"{unreadable:,} rows of codes are empty or malformed, and left out.",) if unreadable else ()),
         )
 
     def _codes(self, name: str) -> pl.DataFrame:

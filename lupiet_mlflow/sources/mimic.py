@@ -38,7 +38,7 @@ class Mimic(MimicTables):
         """Adds `age`, in years at `intime`."""
 
     def files(self) -> list[Path]:
-        names = ["icustays", "admissions", "patients", *["drgcodes"] * (self.task == "drg")]
+        names = ["icustays", "admissions", "patients", *(["drgcodes"] if self.task == "drg" else [])]
         return [*(find_table(self.path, name) for name in names), *self.note_files()]
 
     def split_settings(self) -> SplitSettings:

@@ -17,6 +17,7 @@ from ahocorasick_rs import AhoCorasick
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.checksums import file_digest
+from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.cohort.prepared import batches_of_cases
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.files.formats import open_table
@@ -93,11 +94,11 @@ def concept_tokens(tokens: Tokens, dictionary: Dictionary | None) -> Tokens | No
     """The cases as concepts: the dictionary's if there is one, or else any that the data has."""
     data = tokens.data
     if dictionary:
-        form = cache.key(dictionary.entries.to_dict(as_series=False))
+        form = cache.key(dictionary.entries.to_dict(as_series=False), code_key(__name__))
         return tokenise_as(data, form, map(dictionary.concepts, data.texts()), signs=False)
     if "concepts" not in data.cases.columns:
         return None
-    return tokenise_as(data, "concepts", map(given_concepts, batches_of_cases(data.cases)), signs=False)
+    return tokenise_as(data, code_key(__name__), map(given_concepts, batches_of_cases(data.cases)), signs=False)
 
 
 def given_concepts(cases: pl.DataFrame) -> pl.Series:

@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.cohort.windows import Window
-from lupiet_mlflow.text.sequences import Sequences
 
 SHARD_BYTES = 2**19
 """How much text is embedded between two saves, which is the most that a kill can lose."""
@@ -23,9 +22,6 @@ SHARD_BYTES = 2**19
 
 class Embedder(ABC):
     """A frozen model that gives one vector for each document."""
-
-    code: ClassVar[tuple[str, ...]] = ("text",)
-    """The subpackages that its vectors depend on."""
 
     @property
     @abstractmethod
@@ -42,13 +38,6 @@ class Embedder(ABC):
 
     @abstractmethod
     def save(self, folder: Path) -> None: ...
-
-    def encode(self, texts: pl.Series, counts: np.ndarray, limit: int | None) -> Sequences:
-        """The input for some cases, of which each has `counts` of the texts."""
-        distinct = texts.unique(maintain_order=True)
-        vectors, _ = self.embed(distinct.to_list())
-        items = texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).to_numpy() + 1
-        return Sequences.end_to_end(items, np.pad(vectors, ((1, 0), (0, 0))), counts, limit)
 
 
 @dataclass(frozen=True)
@@ -70,7 +59,7 @@ def embed_documents(
     spread: Callable[..., Iterator[int]] = map,
 ) -> Embeddings:
     """The vectors of the documents in a window. `spread` is a `map`, perhaps over many devices."""
-    store = cache.folder("embeddings") / cache.key(embedder.key, cache.code_key(*embedder.code))
+    store = cache.folder("embeddings") / cache.key(embedder.key, code_key(type(embedder).__module__))
     store.mkdir(mode=0o700, exist_ok=True)
     documents = data.documents.select("fingerprint", needed=widest.holds())
     needed = documents.filter("needed")["fingerprint"].unique().sort().to_numpy()

@@ -1,7 +1,8 @@
 """A model's input for many cases, as spans of one array. Windows share it, and copy nothing."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,8 @@ class Sequences:
     ends: np.ndarray
     limit: int | None = None
     """A longer case loses its middle, so that a teacher still reads the later text."""
+    further: Mapping[str, "Sequences"] = field(default_factory=dict)
+    """The same cases from a model's other readers, by their names."""
 
     @classmethod
     def end_to_end(cls, items: np.ndarray, table: np.ndarray, lengths: np.ndarray, limit: int | None = None) -> Self:
@@ -40,7 +43,8 @@ class Sequences:
         return np.clip(self.ends - self.starts, 1, self.limit)
 
     def select(self, rows: np.ndarray) -> Self:
-        return replace(self, starts=self.starts[rows], ends=self.ends[rows])
+        further = {name: own.select(rows) for name, own in self.further.items()}
+        return replace(self, starts=self.starts[rows], ends=self.ends[rows], further=further)
 
     def followed_by(self, *others: Self) -> Self:
         """These cases, and then those of other windows on the same items."""
@@ -48,6 +52,7 @@ class Sequences:
             self,
             starts=np.concatenate([part.starts for part in (self, *others)]),
             ends=np.concatenate([part.ends for part in (self, *others)]),
+            further={name: own.followed_by(*(o.further[name] for o in others)) for name, own in self.further.items()},
         )
 
     def values(self) -> np.ndarray:
@@ -71,13 +76,15 @@ class Sequences:
 
     def distinct(self) -> tuple[Self, np.ndarray]:
         """The cases whose input differs, and each case's place among them."""
-        places: dict[bytes, int] = {}
-        inverse = np.empty(len(self), np.int64)
-        for row, (start, end) in enumerate(zip(self.starts, self.ends, strict=True)):
-            items = self.items[start:end]
-            read = self.table[items] if self.table.ndim == 1 else items
-            inverse[row] = places.setdefault(hashlib.sha256(read.tobytes()).digest(), len(places))
+        places: dict[tuple[bytes, ...], int] = {}
+        digests = zip(self._digests(), *(own._digests() for own in self.further.values()), strict=True)
+        inverse = np.array([places.setdefault(digest, len(places)) for digest in digests], np.int64)
         return self.select(np.unique(inverse, return_index=True)[1]), inverse
+
+    def _digests(self) -> Iterator[bytes]:
+        for start, end in zip(self.starts, self.ends, strict=True):
+            items = self.items[start:end]
+            yield hashlib.sha256((self.table[items] if self.table.ndim == 1 else items).tobytes()).digest()
 
     def runs(self, items: int, cases: int) -> list[np.ndarray]:
         """Consecutive rows, in runs of about this many items and at most this many cases."""

@@ -4,22 +4,45 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from lupiet_mlflow import cache
+from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.checksums import file_digest
+from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.text.hub import copy_files, model_files
 from lupiet_mlflow.text.pretrained import Pretrained
+from lupiet_mlflow.text.reader import Corpus, Inputs, Reader, SavedReader
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.text.tokens import Tokens
 
 
 @dataclass(frozen=True)
-class Subwords:
-    name: str
+class SubwordReader(Reader):
+    name = "subwords"
+    libraries = ("transformers",)
+
+    encoder: str
+
+    @classmethod
+    def fit(cls, corpus: Corpus, model: Any) -> Self:
+        return cls(model.encoder)
+
+    @classmethod
+    def load(cls, saved: SavedReader) -> Self:
+        return cls(str(saved.folder / "encoder"))
+
+    def suit(self, model: Any) -> Any:
+        return model.updated(encoder=self.encoder)
+
+    def inputs(self, corpus: Corpus) -> Inputs:
+        with terminal.progress("Splitting the text into subwords"):
+            tokens = self._tokenise(corpus.tokens.data)
+        windows = {str(window): Sequences(tokens.ids, self.table, *tokens.spans(window)) for window in corpus.windows}
+        return Inputs(self.key, len(self.table), windows, code=code_key(__name__))
 
     @cached_property
     def key(self) -> str:
@@ -29,9 +52,9 @@ class Subwords:
     def table(self) -> np.ndarray:
         return np.arange(len(self._model.tokenizer))
 
-    def tokenise(self, data: PreparedData) -> Tokens:
+    def _tokenise(self, data: PreparedData) -> Tokens:
         def build(folder: Path) -> None:
-            Pretrained(self.name).check_padding()
+            Pretrained(self.encoder).check_padding()
             lengths = []
             with (folder / "ids.bin").open("wb") as file:
                 for texts in data.texts():
@@ -40,20 +63,18 @@ class Subwords:
                     lengths.append(counts)
             np.save(folder / "lengths.npy", np.concatenate(lengths))
 
-        return Tokens(
-            data, cache.entry("tokens", cache.key(data.manifest.digest, self.key, cache.code_key("text")), build)
-        )
+        return Tokens(data, cache.entry("tokens", cache.key(data.manifest.digest, self.key, code_key(__name__)), build))
 
-    def encode(self, texts: pl.Series, counts: np.ndarray, limit: int | None) -> Sequences:
+    def encode(self, texts: pl.Series, counts: np.ndarray) -> Sequences:
         ids, lengths = self._ids(texts)
-        return Sequences.of_documents(ids, self.table, lengths, counts, limit)
+        return Sequences.of_documents(ids, self.table, lengths, counts, None)
 
-    def knows(self, texts: pl.Series) -> np.ndarray:
+    def knows(self, texts: pl.Series, learnt: np.ndarray | bool) -> np.ndarray:
         return self._model.knows(texts)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, *, whole: bool) -> None:
         """The tokenizer and the model's shape. The weights are the fine-tuned model's own."""
-        copy_files(self._model.folder, folder, weights=False)
+        copy_files(self._model.folder, folder / "encoder", weights=False)
 
     def _ids(self, texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
         """All the documents end to end, each closed by any separator, and their lengths."""
@@ -64,4 +85,4 @@ class Subwords:
 
     @cached_property
     def _model(self) -> Pretrained:
-        return Pretrained(self.name)
+        return Pretrained(self.encoder)

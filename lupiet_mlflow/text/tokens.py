@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.text.words import split_words
@@ -70,5 +71,5 @@ def tokenise_as(data: PreparedData, form: str, texts: Iterable[pl.Series], *, si
         np.save(folder / "lengths.npy", np.concatenate(lengths))
         (folder / "lexicon.json").write_text(json.dumps(list(lexicon)))
 
-    key = cache.key(data.manifest.digest, form, signs, cache.code_key("cohort", "text"))
+    key = cache.key(data.manifest.digest, form, signs, code_key(__name__))
     return Tokens(data, cache.entry("tokens", key, build), signs)

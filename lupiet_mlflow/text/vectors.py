@@ -11,6 +11,7 @@ import numpy as np
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.checksums import file_digest
+from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.text.vocabulary import Vocabulary
 
@@ -48,7 +49,7 @@ def read_vectors(path: Path, vocabulary: Vocabulary) -> WordVectors:
             raise DataError(f"{path.name} has no word of the vocabulary. Check its language.")
         np.save(folder / "vectors.npy", table)
 
-    key = cache.key(file_digest(path), vocabulary.words, cache.code_key("text"))
+    key = cache.key(file_digest(path), vocabulary.words, code_key(__name__))
     return WordVectors(key, np.load(cache.entry("vectors", key, build) / "vectors.npy", mmap_mode="r"))
 
 

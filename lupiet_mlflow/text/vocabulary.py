@@ -12,6 +12,7 @@ import polars as pl
 from pydantic import Field
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import ConfigPath, Settings
@@ -91,7 +92,7 @@ def fit_vocabulary(tokens: Tokens, rows: np.ndarray, settings: VocabularySetting
             )
         Vocabulary((UNKNOWN, *words), tokens.signs).save(folder)
 
-    key = cache.key(tokens.folder.name, rows.tolist(), settings.model_dump(exclude={"vectors"}))
+    key = cache.key(tokens.folder.name, rows.tolist(), settings.model_dump(exclude={"vectors"}), code_key(__name__))
     return Vocabulary.load(cache.entry("vocabularies", key, build))
 
 

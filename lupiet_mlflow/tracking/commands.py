@@ -14,6 +14,7 @@ from mlflow.entities import Run as StoredRun
 from mlflow.utils.git_utils import get_git_commit
 
 from lupiet_mlflow import __version__, cache, terminal
+from lupiet_mlflow.code_keys import package_digest
 from lupiet_mlflow.devices import best_device, describe_device
 from lupiet_mlflow.tracking.runs import PARENT, Run, create_run
 from lupiet_mlflow.tracking.store import every_page, experiment_named, open_store, store_errors, store_uri
@@ -105,7 +106,7 @@ def _origin() -> dict[str, str]:
         "mlflow.source.name": "lupiet",
         "lupiet.version": __version__,
         "lupiet.device": describe_device(best_device()),
-        "lupiet.code_digest": cache.code_key(),
+        "lupiet.code_digest": package_digest(),
         "lupiet.cache": (identity / "id").read_text()[:12],
     } | ({"mlflow.source.git.commit": commit} if commit else {})
 

@@ -84,7 +84,7 @@ def _advice(client: MlflowClient, uri: str) -> str:
     if not (found := client.search_model_versions(f"name = '{registered_name(uri)}'", 1, ["version_number DESC"])):
         return "Nothing is registered under that name. Train it first, or check MLFLOW_TRACKING_URI."
     newest = f"Its newest version is {found[0].version}."
-    return newest + " `lupiet promote` makes a champion." * (match[2] == "champion")
+    return newest + (" `lupiet promote` makes a champion." if match[2] == "champion" else "")
 
 
 def _download(uri: str, folder: Path) -> None:

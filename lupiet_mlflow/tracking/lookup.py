@@ -26,7 +26,7 @@ def reported_run(client: MlflowClient, wanted: str | None) -> Run:
     if not runs:
         raise TrackingError(
             f"{without_password(store_uri())} has no finished study, pretraining or phenotype"
-            + f" '{wanted}'" * bool(wanted)
+            + (f" '{wanted}'" if wanted else "")
             + ". Run this in the folder of the store, or set MLFLOW_TRACKING_URI."
         )
     info = max(runs, key=lambda run: (run.data.tags["lupiet.kind"] != "train", run.info.start_time)).info

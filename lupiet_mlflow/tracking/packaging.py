@@ -8,15 +8,15 @@ from functools import cache as memoised
 from importlib import metadata
 from pathlib import Path
 
-import mlflow.pyfunc
 from mlflow.environment_variables import MLFLOW_UV_AUTO_DETECT
-from mlflow.models import Model, ModelSignature
+from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.inference.predictor import Spec
 from lupiet_mlflow.inference.request import AS_OF
+from lupiet_mlflow.tracking.private_api import log_pyfunc
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.tracking.serving import param_names
 
@@ -28,27 +28,23 @@ _SERVING = (
 
 def log_model(run: Run, folder: Path, spec: Spec, *, step: int = 0) -> str:
     """Logs the predictor in `folder` with the run's metrics at `step`, and returns the model's id."""
-    transformers = getattr(getattr(spec, "model", None), "uses_transformers", False)
     # Left to itself, MLflow would put the model in the Default experiment, and not in its run's.
     model = run.client.create_logged_model(
         run.experiment_id, "model", source_run_id=run.id, params=run.client.get_run(run.id).data.params
     )
     # MLflow asks for an input example, which is notes, and would copy in any uv project of the working folder.
     with warnings.catch_warnings(action="ignore"), _without_uv_files():
-        info = Model.log(
-            artifact_path=None,
-            flavor=mlflow.pyfunc,
-            name="model",
-            model_id=model.model_id,
-            run_id=run.id,
+        log_pyfunc(
+            run.id,
+            model.model_id,
             step=step,
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"predictor": str(folder)},
             code_paths=[str(cache.PACKAGE)],
             signature=_signature(spec),
-            pip_requirements=_requirements(_SERVING + " transformers" * transformers),
+            pip_requirements=_requirements(" ".join([_SERVING, *spec.libraries])),
         )
-    return str(info.model_id)
+    return str(model.model_id)
 
 
 @contextmanager

@@ -1,18 +1,16 @@
 """The model registry."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from lupiet_mlflow import cache, terminal
-from lupiet_mlflow.checksums import checksums_of
-from lupiet_mlflow.inference.predictor import CHECKSUMS_FILE, Spec
+from lupiet_mlflow import cache
+from lupiet_mlflow.inference.saving import ModelToSave
 from lupiet_mlflow.tracking.packaging import log_model
 from lupiet_mlflow.tracking.runs import Run, flatten
 from lupiet_mlflow.tracking.store import despite_drops, every_page
@@ -33,23 +31,14 @@ class RegisteredModel:
         found = every_page(self.client.search_model_versions, f"name = '{self.name}'")
         return {version.tags.get("lupiet.key", ""): version for version in sorted(found, key=lambda v: int(v.version))}
 
-    def publish(
-        self,
-        run: Run,
-        spec: Spec,
-        key: str,
-        fill: Callable[[Path], None],
-        tags: Mapping[str, Any],
-        card: Callable[[], str],
-        step: int = 0,
-    ) -> str:
-        """Logs a predictor that `fill` completes, and only then registers it. Returns its version.
+    def publish(self, run: Run, model: ModelToSave, step: int = 0) -> str:
+        """Logs a model with the run's metrics at `step`, and only then registers it. Returns its version.
 
         A model that is registered already keeps its version, unless its run has been deleted.
         """
-        key = cache.key(spec, key)
+        key = cache.key(model.spec, model.key)
         shared = {name: value for name, value in run.inherited.items() if name not in _OF_RUNS_ONLY}
-        tags = shared | flatten(tags) | {"lupiet.key": key, "lupiet.model_kind": spec.kind}
+        tags = shared | flatten(model.tags) | {"lupiet.key": key, "lupiet.model_kind": model.spec.kind}
 
         def register() -> str:
             found = self.versions().get(key)
@@ -57,24 +46,20 @@ class RegisteredModel:
                 return str(found.version)
             with tempfile.TemporaryDirectory() as temporary:
                 (folder := Path(temporary, "predictor")).mkdir()
-                fill(folder)
-                (folder / CHECKSUMS_FILE).write_text(checksums_of(folder), encoding="utf-8")
-                model_id = log_model(run, folder, spec, step=step)
+                model.save(folder)
+                model_id = log_model(run, folder, model.spec, step=step)
             if not self._exists():
                 self.client.create_registered_model(self.name)
             source = f"models:/{model_id}"
             made = self.client.create_model_version(
-                self.name, source, run.id, tags, description=card(), model_id=model_id
+                self.name, source, run.id, tags, description=model.card(), model_id=model_id
             )
             return str(made.version)
 
         return despite_drops(register)
 
-    def challenge(self, version: str) -> str:
-        """Makes a version the challenger, and returns its URI."""
+    def set_challenger(self, version: str) -> None:
         self.client.set_registered_model_alias(self.name, "challenger", version)
-        terminal.say(f"Version {version} of {self.name} is the challenger: models:/{self.name}@challenger")
-        return self.uri(version)
 
     def aliased(self, alias: str) -> ModelVersion | None:
         if not self._exists():

@@ -59,7 +59,7 @@ class Run:
             [RunTag(name, value) for name, value in flatten(tags or {}).items()],
         )
 
-    def log_epochs(self, epochs: Iterable[Epoch]) -> list[Epoch]:
+    def log_epochs(self, epochs: Iterable[Epoch]) -> None:
         """Logs epochs as they come, in few requests. Logging one twice leaves one point.
 
         The run's device becomes the one that they ran on, which for a cached training may not be this machine's.
@@ -77,7 +77,6 @@ class Run:
                 pending, flushed = [], time.time()
         devices = ", ".join(dict.fromkeys(epoch.device for epoch in history))
         self.client.log_batch(self.id, pending, tags=[RunTag("lupiet.device", devices)] if devices else [])
-        return history
 
     def log_dataset(self, name: str, digest: str, schema: object, profile: object) -> None:
         """Names the data of this run and of every later run below it."""

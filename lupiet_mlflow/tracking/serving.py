@@ -1,16 +1,11 @@
 """A predictor as an MLflow pyfunc."""
 
-from functools import cache as memoised
-from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import polars as pl
-from mlflow.exceptions import MlflowException
-from mlflow.protos.databricks_pb2 import BAD_REQUEST
-from mlflow.pyfunc import PyFuncModel
 from mlflow.pyfunc.model import PythonModel
 
 from lupiet_mlflow.errors import DataError
@@ -19,28 +14,13 @@ from lupiet_mlflow.files.tables import frame_table
 from lupiet_mlflow.inference.loading import load_predictor
 from lupiet_mlflow.inference.predictor import Spec
 from lupiet_mlflow.inference.request import AS_OF
-
-
-class BadRequest(MlflowException, DataError):
-    """The scoring server puts the whole request in front of `message`, so ours cannot be changed."""
-
-    def __init__(self, message: str) -> None:
-        self._message = message
-        super().__init__(message, error_code=BAD_REQUEST)
-
-    @property
-    def message(self) -> str:
-        return self._message
-
-    @message.setter
-    def message(self, _: str) -> None:
-        pass
+from lupiet_mlflow.tracking.private_api import BadRequest, receive_requests_whole
 
 
 class ServedModel(PythonModel):
     def load_context(self, context: Any) -> None:
         self.predictor = load_predictor(Path(context.artifacts["predictor"]))
-        _receive_requests_whole()
+        receive_requests_whole(ServedModel)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         return self.answer(model_input, params)
@@ -77,27 +57,6 @@ class ServedModel(PythonModel):
 
 def param_names(spec: Spec) -> list[str]:
     return [AS_OF, "layer"] if spec.kind == "encoder" else [AS_OF]
-
-
-@memoised
-def _receive_requests_whole() -> None:
-    """Lets our models, and no others, check their own requests.
-
-    MLflow would first hold a request to the signature. That refuses ids which are whole numbers, and drops in silence
-    a column or param that is spelt differently, such as `AsOf`. It has no setting for either, and the server needs the
-    signature to read 007 as text.
-    """
-    enforcing = PyFuncModel.predict
-
-    @wraps(enforcing)
-    def predict(loaded: PyFuncModel, data: Any, params: dict[str, Any] | None = None) -> Any:
-        try:
-            model = loaded.unwrap_python_model()
-        except MlflowException:  # It is of another flavour.
-            model = None
-        return model.answer(data, params) if isinstance(model, ServedModel) else enforcing(loaded, data, params)
-
-    PyFuncModel.predict = predict  # type: ignore[method-assign, assignment]
 
 
 def _as_frame(request: Any) -> pd.DataFrame:

@@ -38,6 +38,11 @@ def without_password(text: str) -> str:
 
 
 def open_store() -> MlflowClient:
+    if mlflow.get_registry_uri().startswith(("databricks-uc", "uc:")):
+        raise TrackingError(
+            "The model registry is a Unity Catalog, which takes only names of the form catalog.schema.model, and so "
+            "not ours. Set MLFLOW_REGISTRY_URI to another registry, such as `databricks` for the workspace's own."
+        )
     for noisy in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(noisy).setLevel(logging.ERROR)
     # Two processes that create one store at once race in its migrations.

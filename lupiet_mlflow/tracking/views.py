@@ -1,37 +1,32 @@
 """The saved views of the MLflow UI: installing those of `dashboards/views`, and linking to them."""
 
-import json
 import shlex
-import time
 from string import Template
 from typing import Any
 
 import yaml
 
 from lupiet_mlflow.reporting.page import DASHBOARDS
+from lupiet_mlflow.tracking.private_api import save_view, saved_views
 from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.tracking.store import store_uri, without_password
 
 LOCAL_UI = "http://127.0.0.1:5000"
-_TAG = "mlflow.sharedViewState.lupiet-"
+_PREFIX = "lupiet-"
 _CHART_DEFAULTS = {"scaleType": "linear", "xAxisKey": "step", "lineSmoothness": 0, "runsCountToCompare": 100}
 
 
 def install_views(run: Run, metric: str, *views: str) -> None:
     for view in views:
         saved = _view(view, metric)
-        state = json.dumps(_state(saved, lowest_first=metric == "brier"))
-        envelope = {"name": saved["name"], "createdAt": int(1000 * time.time()), "state": state}
-        run.client.set_experiment_tag(run.experiment_id, _TAG + view, json.dumps(envelope))
-    # Without this, a fresh browser opens the experiment on the pages for generative AI.
-    run.client.set_experiment_tag(run.experiment_id, "mlflow.experimentKind", "custom_model_development")
+        state = _state(saved, lowest_first=metric == "brier")
+        save_view(run.client, run.experiment_id, _PREFIX + view, saved["name"], state)
 
 
 def links(run: Run, address: str) -> dict[str, str]:
     """To the run's report, and to each view that its experiment has."""
     runs = f"{address.rstrip('/')}/#/experiments/{run.experiment_id}/runs"
-    tags = run.client.get_experiment(run.experiment_id).tags
-    views = sorted(name.removeprefix(_TAG) for name in tags if name.startswith(_TAG))
+    views = [key.removeprefix(_PREFIX) for key in saved_views(run.client, run.experiment_id) if key.startswith(_PREFIX)]
     query = "workflowType=machine_learning&viewStateShareKey=lupiet-{}&compareRunsMode={}"
     return {"report": f"{runs}/{run.id}/artifacts/report.html"} | {
         v: f"{runs}?{query.format(v, _view(v)['opens_as'])}" for v in views

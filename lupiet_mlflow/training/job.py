@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.models.network import Architecture
+from lupiet_mlflow.text.reader import Inputs
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.training.objectives import Objective
 from lupiet_mlflow.training.settings import TrainingSettings
-from lupiet_mlflow.training.task import Inputs, Task
-
-_CODE = ("cohort", "text", "models", "evaluation", "training", "methods")
+from lupiet_mlflow.training.task import Task
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,14 +37,20 @@ class Job:
 
     @cached_property
     def key(self) -> str:
+        inputs = [self.task.inputs[name] for name in self.model.readers]
         return cache.key(
-            cache.code_key(*_CODE),
-            (self.task.key, self.inputs.key, self.fraction, self.left_out),
+            code_key(*self.modules),
+            (self.task.key, [(own.key, own.code) for own in inputs], self.fraction, self.left_out),
             (self.model, self.training, self.window, self.also_windows, self.seed),
             (type(self.objective).__name__, self.objective),
             [teacher.key for teacher in self.teachers],
             self.start_from and self.start_from.key,
         )
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """Where the code that trains it starts."""
+        return "lupiet_mlflow.training.fitting", type(self.model).__module__, type(self.objective).__module__
 
     @property
     def needs(self) -> tuple["Job", ...]:
@@ -70,7 +76,12 @@ class Job:
 
     @property
     def inputs(self) -> Inputs:
-        return self.task.inputs[self.model.reads]
+        """From the model's first reader."""
+        return self.task.inputs[self.model.readers[0]]
+
+    @property
+    def further_sizes(self) -> dict[str, int]:
+        return {name: self.task.inputs[name].size for name in self.model.readers[1:]}
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -89,7 +100,8 @@ class Job:
         return bool(self.model.penalty_count) and all(job.is_deterministic for job in self.needs)
 
     def sequences(self, rows: np.ndarray, window: str | None = None) -> Sequences:
-        return replace(self.inputs.windows[window or self.window].select(rows), limit=self.model.limit)
+        read = {name: self.task.inputs[name].windows[window or self.window] for name in self.model.readers}
+        return replace(read.pop(self.model.readers[0]), limit=self.model.limit, further=read).select(rows)
 
     def with_seed(self, seed: int) -> Self:
         """Here and in every job that this one needs."""

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.code_keys import package_digest
 from lupiet_mlflow.errors import ConfigError, LupietError
 from lupiet_mlflow.training.slots import Slot, WorkerDiedError, pack, run_packed, worker_environment
 
@@ -45,7 +46,7 @@ class RaySlot:
     ranks = 1
 
     def __init__(self, options: dict[str, Any]) -> None:
-        self._call = partial(ray.remote(**options)(_run_on_node).remote, cache.folder("jobs"), cache.code_key())
+        self._call = partial(ray.remote(**options)(_run_on_node).remote, cache.folder("jobs"), package_digest())
         self._running: Any = None
 
     def run(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
@@ -66,7 +67,7 @@ class RaySlot:
 
 
 def _run_on_node(jobs: Path, code: str, packed: bytes) -> Any:
-    if not jobs.exists() or cache.code_key() != code:
+    if not jobs.exists() or package_digest() != code:
         raise ConfigError(
             "ray_address: every node needs this version of lupiet-mlflow, and the cache at the same "
             f"path ({cache.root()}). Install it there, and put LUPIET_CACHE on a shared disk."

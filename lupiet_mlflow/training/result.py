@@ -86,7 +86,8 @@ class Result:
         return max(history, key=lambda epoch: merit(metric, epoch.validation[metric]))
 
     def network(self) -> Network:
-        return self.job.model.load(self.job.inputs.size, self.job.task.outputs, self.weights)
+        job = self.job
+        return job.model.load(job.inputs.size, job.task.outputs, self.weights, **job.further_sizes)
 
     def logits_file(self, rows: np.ndarray) -> Path:
         return self.folder / f"logits-{cache.key(self.digest, rows.tolist())}.npy"

@@ -19,6 +19,7 @@ import numpy as np
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.code_keys import package_digest
 from lupiet_mlflow.errors import ConfigError, TrainingError
 
 
@@ -47,7 +48,7 @@ class LocalSlot:
 
     def run(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         processes = self._processes
-        joined = partial(_run_joined, self.ranks, cache.code_key())
+        joined = partial(_run_joined, self.ranks, package_digest())
         futures = [process.submit(joined, pack(call)) for process, call in zip(processes, calls, strict=False)]
         done, _ = wait(futures, return_when=FIRST_EXCEPTION)
         errors = [error for future in done if (error := future.exception())]
@@ -85,7 +86,7 @@ class LocalSlot:
             own = dict.fromkeys(["RANK", "LOCAL_RANK"], str(rank)) if self.ranks > 1 else {}
             process = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=shared | own)
             with _own_code_first():
-                process.submit(_join, self.ranks, cache.code_key())  # Its imports now overlap our work.
+                process.submit(_join, self.ranks, package_digest())  # Its imports now overlap our work.
             processes.append(process)
         return processes
 
@@ -148,7 +149,7 @@ def _join(ranks: int, code: str) -> None:
 
     import lupiet_mlflow.training.fitting  # noqa: F401
 
-    if cache.code_key() != code:
+    if package_digest() != code:
         raise ConfigError("lupiet-mlflow has been changed since this Python process imported it. Start it again.")
     if (started := Accelerator(mixed_precision="no").num_processes) != ranks:
         raise TrainingError(f"Accelerate joined {started} processes, and {ranks} were started.")

@@ -30,7 +30,7 @@ def examples_of(job: Job) -> tuple[Sequences, Examples]:
 
 def new_network(job: Job, training: Sequences) -> Network:
     torch.manual_seed(job.seed)
-    network = job.model.build(job.inputs.size, job.task.outputs)
+    network = job.model.build(job.inputs.size, job.task.outputs, **job.further_sizes)
     if job.start_from:
         network.load_state_dict(load_file(Result(job.start_from).weights))
     elif job.first_part:

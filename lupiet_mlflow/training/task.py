@@ -4,28 +4,13 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.evaluation.metrics import Metric, choose_threshold, code_scores, crossed_code_thresholds, score
-from lupiet_mlflow.text.sequences import Sequences
-
-
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    """The cases in one form: as words, or as document vectors."""
-
-    key: str
-    size: int
-    """The vocabulary's size, or the width of a document's vector."""
-    windows: Mapping[str, Sequences]
-    vectors: np.ndarray | None = None
-    """Pretrained word vectors."""
-    weights: Path | None = None
-    """A pretrained encoder's, from which a network starts in all but its output layer."""
+from lupiet_mlflow.text.reader import Inputs
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,7 +18,7 @@ class Task:
     data: str
     """Stands for the cases' text, and for what the labels mean."""
     inputs: Mapping[str, Inputs]
-    """By what an architecture `reads`."""
+    """By their readers' names."""
     labels: np.ndarray
     """Each case's class, or -1. Classes from `outputs` on do not occur in training.
 

@@ -16,6 +16,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import TrialState
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.errors import TrackingError, TrainingError
 from lupiet_mlflow.evaluation.metrics import merit
 from lupiet_mlflow.training.executor import Executor
@@ -58,7 +59,7 @@ class Search:
             job.key,
             space.dimensions,
             settings.model_dump(include={"sampler", "pruning", "grace_epochs", "halving_factor"}),
-            cache.code_key("tuning"),
+            code_key(__name__),
         )
         self.count = settings.trials(space.target)
         self.trials: list[Trial] = []

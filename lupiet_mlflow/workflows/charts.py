@@ -3,20 +3,10 @@
 from pathlib import Path
 
 from lupiet_mlflow import terminal
-from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.inference.units import Unit
-from lupiet_mlflow.reporting.profile import Profile
-from lupiet_mlflow.sources.source import Source
 from lupiet_mlflow.text.concepts import HOW_TO_GIVE_CONCEPTS, Dictionary, concept_tokens, read_dictionary
 from lupiet_mlflow.text.tokens import Tokens
-from lupiet_mlflow.tracking.runs import Run
-from lupiet_mlflow.workflows.preparing import prepare_source
-
-
-def prepare_charts(name: str, source: Source, run: Run) -> tuple[Tokens, Profile]:
-    words, (profile,) = prepare_source(run, name, source, [WholeTimeline()])
-    return words, profile
 
 
 def in_unit(words: Tokens, unit: Unit | None, dictionary: Path | None) -> tuple[Unit, Tokens, Dictionary | None]:

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-import yaml
-
 from lupiet_mlflow import cache
 from lupiet_mlflow.errors import ConfigError, LupietError
 from lupiet_mlflow.settings import Settings
 from lupiet_mlflow.tracking.commands import command_run
-from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.tracking.recorder import Recorder
 from lupiet_mlflow.workflows.config_files import Config, Overrides, read_config
 from lupiet_mlflow.workflows.interrupts import clean_interrupts
 from lupiet_mlflow.workflows.names import check_name
@@ -29,16 +27,16 @@ class Outcome(dict[str, Any]):
 
 
 @contextmanager
-def command(name: str, kind: type[S], config: Config, overrides: Overrides) -> Iterator[tuple[S, Run]]:
+def command(name: str, kind: type[S], config: Config, overrides: Overrides) -> Iterator[tuple[S, Recorder]]:
     """The config is checked inside the run, so that a bad one leaves a FAILED run with its message."""
-    with tracked(name, name_in(config, overrides)) as run:
-        yield read_config(config, overrides).checked(kind), run
+    with tracked(name, name_in(config, overrides)) as recorder:
+        yield read_config(config, overrides).checked(kind), recorder
 
 
 @contextmanager
-def tracked(command: str, name: str) -> Iterator[Run]:
+def tracked(command: str, name: str) -> Iterator[Recorder]:
     with clean_interrupts(), file_errors(), command_run(command, name) as run, file_errors():
-        yield run
+        yield Recorder(run)
 
 
 def name_in(config: Config, overrides: Overrides = ()) -> str:
@@ -54,15 +52,6 @@ def name_or_config(given: str) -> str:
         return check_name(str(read_config(given).values.get("name")) if given.endswith((".yaml", ".yml")) else given)
     except ValueError as error:
         raise ConfigError(f"This is no name, run or config: {error}") from None
-
-
-def log_config(run: Run, settings: Settings) -> None:
-    """Logs the config with every default filled in, as params and as `config.yaml`."""
-    values = settings.model_dump(mode="json")
-    run.log(params=values)
-    with run.artifacts() as folder:
-        text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
-        (folder / "config.yaml").write_text(text, encoding="utf-8")
 
 
 @contextmanager

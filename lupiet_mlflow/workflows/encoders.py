@@ -8,13 +8,11 @@ from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.fingerprints import doubtful_people, known_people
 from lupiet_mlflow.sources.source import Source
-from lupiet_mlflow.tracking.fetching import fetch_model
-from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.tracking.fetching import FetchedModel
 
 
-def open_encoder(run: Run, uri: str, source: Source, data: PreparedData, held_out: np.ndarray) -> tuple[Encoder, str]:
-    """The encoder and its exact URI. The run and those below it record it as an input."""
-    fetched = fetch_model(run.client, uri)
+def checked_encoder(fetched: FetchedModel, source: Source, data: PreparedData, held_out: np.ndarray) -> Encoder:
+    uri = fetched.uri
     if not isinstance(encoder := fetched.predictor, Encoder):
         raise ModelError(
             f"{uri} is not an encoder: its kind is '{encoder.spec.kind}'. Give a model that `pretrain` registered."
@@ -36,5 +34,4 @@ def open_encoder(run: Run, uri: str, source: Source, data: PreparedData, held_ou
                 "config. If that was done, add {new_patients: true} to data."
             )
         terminal.warn(f"{problem} It recognises no other patient of this data.")
-    run.log_source_model(fetched.uri, fetched.version)
-    return encoder, fetched.uri
+    return encoder

@@ -12,11 +12,12 @@ from pydantic import Field, TypeAdapter
 from lupiet_mlflow import terminal
 from lupiet_mlflow.errors import ConfigError, TrackingError
 from lupiet_mlflow.evaluation.predictions import Predictions
+from lupiet_mlflow.reporting.files import RECORD_FILE, AnyRecord
 from lupiet_mlflow.reporting.record import FORMAT, StudyRecord
 from lupiet_mlflow.tracking.lookup import reported_run
+from lupiet_mlflow.tracking.recorder import Recorder
 from lupiet_mlflow.tracking.store import open_store, store_errors
 from lupiet_mlflow.workflows.command import Outcome, file_errors, name_or_config
-from lupiet_mlflow.workflows.reports import RECORD_FILE, Record, log_report
 
 
 def report(run: str | None = None, output: str | PathLike[str] | None = None) -> Outcome:
@@ -32,7 +33,7 @@ def report(run: str | None = None, output: str | PathLike[str] | None = None) ->
         def download(run_id: str, name: str) -> Path:
             return Path(client.download_artifacts(run_id, name, folder))
 
-        kinds: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
+        kinds: TypeAdapter[AnyRecord] = TypeAdapter(Annotated[AnyRecord, Field(discriminator="kind")])
         record = kinds.validate_json(download(found.id, RECORD_FILE).read_bytes())
         if record.format > FORMAT:
             raise TrackingError(f"Run {found.id} has format {record.format}. Upgrade lupiet-mlflow.")
@@ -41,10 +42,10 @@ def report(run: str | None = None, output: str | PathLike[str] | None = None) ->
             for arm in record.arms:
                 frames = (pl.read_parquet(download(seed, "predictions.parquet")) for seed in arm.seed_runs)
                 seeds[arm.name] = [Predictions.from_frame(frame, record.classes) for frame in frames]
-        page = log_report(found, record, seeds)
+        page = Recorder(found).report(record, seeds)
         if output:
             shutil.copyfile(download(found.id, "report.html"), output)
         terminal.say(
-            f"{page.verdict}\nRebuilt report.html in run {found.id}" + f", with a copy in {output}" * bool(output)
+            f"{page.verdict}\nRebuilt report.html in run {found.id}" + (f", with a copy in {output}" if output else "")
         )
         return Outcome(run_id=found.id, verdict=page.verdict, output=output and str(output))

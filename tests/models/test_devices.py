@@ -22,7 +22,7 @@ from tests.networks import WORDS, random_cases, sequences_of
 def test_a_step_reads_nothing_back_from_the_device(model, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # It does not know this device.
     cases = sequences_of(random_cases([1, 30, 3000]))
-    if model.reads == "documents":
+    if "documents" in model.readers:
         cases = replace(cases, table=np.eye(WORDS, dtype=np.float32), limit=4)
     network = model.build(WORDS, 2).to("meta")
 

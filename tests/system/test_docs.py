@@ -6,12 +6,13 @@ import shlex
 import shutil
 from pathlib import Path
 
+import polars as pl
 import yaml
 from typer.testing import CliRunner
 
 from lupiet_mlflow.cli import app
 from tests.charts import charts
-from tests.cohorts import ROOT, TINY, cohort, runs
+from tests.cohorts import ROOT, TINY, artifact, cohort, runs
 from tests.processes import LUPIET, run
 from tests.raw_files import mimic_with_notes
 
@@ -67,7 +68,7 @@ def test_an_encoder_and_a_phenotype(client):
     assert "asthma_probability" in Path("phenotypes.csv").read_text()
 
 
-def test_a_method_a_model_and_a_source_are_each_one_file_and_one_line(client, tmp_path):
+def test_a_method_a_model_with_a_new_reader_and_a_source_are_each_one_file_and_one_line(client, tmp_path):
     shutil.copytree(ROOT / "lupiet_mlflow", tmp_path / "lupiet_mlflow")
     shutil.copytree(ROOT / "dashboards", tmp_path / "dashboards")
     for block in blocks((ROOT / "docs/contributing.md").read_text(), "python"):
@@ -91,3 +92,10 @@ def test_a_method_a_model_and_a_source_are_each_one_file_and_one_line(client, tm
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout).items() >= {"winner": "born_again-all", "trainings": 3}.items()
     assert runs(client, "seed")[0].data.params["model.type"] == "mean"
+    notes.with_row_index("order").write_csv("new.csv")
+    assert run(*LUPIET, "predict", "models:/new@challenger", "new.csv").returncode == 0
+    test = pl.read_parquet(
+        artifact(client, runs(client, "seed", arm="born_again-all")[0].info.run_id, "predictions.parquet")
+    )
+    served = pl.read_csv("predictions.csv")["probability"].to_numpy()
+    assert max(abs(served - risk).min() for risk in test["probability"]) < 1e-5

@@ -11,7 +11,7 @@ import requests
 
 import lupiet_mlflow as lupiet
 from tests.cohorts import NAME, cohort, request, write_study
-from tests.processes import MLFLOW, free_port, listening
+from tests.processes import MLFLOW, free_port, listening, run
 
 ROWS = request(*cohort(2, seed=5)).assign(case_id=["007"] * 4 + ["7"] * 4).astype(str)
 
@@ -100,3 +100,37 @@ def test_bad_content_gets_a_400_that_names_the_cause_and_not_the_note(served, ro
     assert response.status_code == 400
     assert cause in response.json()["message"]
     assert NAME not in response.text
+
+
+ONLY_THESE = """if True:
+    import sys
+    from importlib import metadata
+    from packaging.requirements import Requirement
+    from packaging.utils import canonicalize_name
+
+    listed, waiting = set(), [Requirement(line) for line in open(f"{sys.argv[1]}/requirements.txt")]
+    while waiting:
+        if (name := canonicalize_name(waiting.pop().name)) not in listed:
+            listed.add(name)
+            needs = map(Requirement, metadata.requires(name) or ())
+            waiting += [need for need in needs if not need.marker or need.marker.evaluate({"extra": ""})]
+    for module, names in metadata.packages_distributions().items():
+        if not listed & set(map(canonicalize_name, names)) and module not in (*sys.modules, "lupiet_mlflow"):
+            sys.modules[module] = None
+
+    import mlflow, pandas
+    print(mlflow.pyfunc.load_model(sys.argv[1]).predict(pandas.read_csv(sys.argv[2])).probability.notna().sum())
+    print(sys.modules["lupiet_mlflow"].__file__)
+"""
+
+
+@pytest.mark.parametrize("reads_vectors", [False, True])
+def test_a_model_runs_on_its_own_code_and_listed_requirements_alone(client, tmp_path, tiny_transformer, reads_vectors):
+    model = {"model": {"type": "document_lstm", "encoder": str(tiny_transformer)}} if reads_vectors else {}
+    uri = lupiet.study(write_study(tmp_path, **model)).model_uri
+    folder = mlflow.artifacts.download_artifacts(uri, dst_path=str(tmp_path / "model"))
+    ROWS.assign(case_id=list("aaaabbbb"), text="<p>" + ROWS.text).to_csv("request.csv")
+
+    done = run(sys.executable, "-I", "-c", ONLY_THESE, folder, "request.csv")
+
+    assert done.stdout.split() == ["2", str(Path(folder, "code/lupiet_mlflow/__init__.py"))], done.stderr

@@ -3,6 +3,7 @@
 import json
 import shutil
 from datetime import date
+from importlib import import_module
 
 import polars as pl
 import pytest
@@ -80,3 +81,13 @@ def test_a_model_from_a_later_format_is_refused(tmp_path):
     spec.write_text(json.dumps(json.loads(spec.read_text()) | {"format": 99}))
     with pytest.raises(ModelError, match="Upgrade"):
         load_predictor(spec.parent)
+
+
+def test_what_a_stored_models_own_pyfunc_imports_is_still_there():
+    for module, name in {
+        "data.tables": "frame_table",
+        "errors": "DataError",
+        "inference.loading": "load_predictor",
+        "tracking.serving": "ServedModel",
+    }.items():
+        assert callable(getattr(import_module(f"lupiet_mlflow.{module}"), name))

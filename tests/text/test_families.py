@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.models.transformer import FineTuned
 from lupiet_mlflow.text.pretrained import Pretrained
-from lupiet_mlflow.text.subwords import Subwords
+from lupiet_mlflow.text.subwords import SubwordReader
 from lupiet_mlflow.text.transformer import Transformer
 
 TEXTS = ["stable today", "stable but failing", "x"]
@@ -59,8 +59,8 @@ def test_a_model_with_no_cls_token_gives_the_mean_of_its_states(tmp_path, family
 
 @pytest.mark.parametrize("family", [family for family in FAMILIES if family != "fnet"])
 def test_a_fine_tuned_model_starts_from_its_weights_and_ignores_its_batch(tmp_path, family):
-    reader = Subwords(folder := saved(tmp_path, family))
-    cases = reader.encode(pl.Series(TEXTS), np.ones(3, int), None)
+    reader = SubwordReader(folder := saved(tmp_path, family))
+    cases = reader.encode(pl.Series(TEXTS), np.ones(3, int))
     Pretrained(folder).check_padding()
     network = FineTuned(encoder=folder).build(len(reader.table), 2)
 

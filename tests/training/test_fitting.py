@@ -5,7 +5,6 @@ import pytest
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 
-from lupiet_mlflow import cache
 from lupiet_mlflow.errors import TrainingError
 from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.models.network import Network
@@ -98,7 +97,7 @@ def test_a_key_changes_with_all_that_determines_a_result(monkeypatch):
         replace(student, start_from=job()),
     ]
     keys = {student.key, replace(student).key, *(other.key for other in others)}
-    monkeypatch.setattr(cache, "code_key", lambda *_: "edited")
+    monkeypatch.setattr("lupiet_mlflow.training.job.code_key", lambda *_: "edited")
     assert len(keys | {replace(student).key}) == len(others) + 2
 
 

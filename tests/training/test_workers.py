@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from lupiet_mlflow import cache
+from lupiet_mlflow.code_keys import package_digest
 from lupiet_mlflow.errors import ConfigError, TrainingError
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.loop import Loop
@@ -47,7 +47,7 @@ def test_workers_run_this_code_when_a_loaded_models_copy_is_first_on_the_path(tm
     (tmp_path / "lupiet_mlflow/__init__.py").touch()
     monkeypatch.syspath_prepend(tmp_path)
     with closing(LocalSlot(ranks=1, threads=1, gpus=[])) as slot:
-        assert slot.run([cache.code_key]) == [cache.code_key()]
+        assert slot.run([package_digest]) == [package_digest()]
 
 
 def test_a_two_node_ray_cluster_gives_the_same_results(tmp_path, monkeypatch):

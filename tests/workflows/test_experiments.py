@@ -103,7 +103,7 @@ def test_word_vectors_are_frozen_or_trained(client, tmp_path, frozen):
     outcome = lupiet.study(write_study(tmp_path, model=model, vocabulary={"vectors": "vectors.txt"}))
 
     saved = fetch_model(client, outcome.model_uri).predictor
-    fever = saved.members[0].embedding.weight[saved.reader.words.index("fever")]
+    fever = saved.members[0].embedding.weight[saved.readers["words"].vocabulary.words.index("fever")]
     assert (fever.tolist() == [1, 0.5, -1]) == frozen
     assert client.get_run(outcome.run_id).data.metrics["vocabulary/vector_coverage"] == pytest.approx(14 / 17)
 

@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+import sys
 
 import mlflow
 import polars as pl
@@ -10,7 +11,8 @@ import pytest
 import lupiet_mlflow as lupiet
 from lupiet_mlflow.errors import ConfigError, DataError, LupietError, ModelError, TrackingError, TrainingError
 from lupiet_mlflow.methods import METHODS
-from tests.cohorts import cohort, runs, write_study
+from tests.cohorts import ROOT, cohort, runs, write_study
+from tests.processes import run
 
 
 def arm_metrics(client):
@@ -160,6 +162,24 @@ def test_a_full_disk_is_named_and_the_study_resumes(client, tmp_path, monkeypatc
     assert [(seed.info.status, seed.data.tags.get("lupiet.error")) for seed in seeds] == [("FINISHED", None)] * 2
 
 
+def test_telemetry_is_off_even_where_mlflow_would_not_take_it_for_a_test():
+    script = """if True:
+        import os, lupiet_mlflow
+        from mlflow.telemetry.utils import is_telemetry_disabled
+        print(is_telemetry_disabled(), os.environ["HF_HUB_DISABLE_TELEMETRY"])
+        del os.environ["MLFLOW_DISABLE_TELEMETRY"]
+        print(is_telemetry_disabled())
+    """
+    assert run(sys.executable, "-c", script, env={}, cwd=ROOT).stdout.split() == ["True", "1", "False"]
+
+
+def test_a_unity_catalog_is_refused_before_anything_is_read(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(mlflow, "get_registry_uri", lambda: "databricks-uc")
+    with pytest.raises(TrackingError, match=r"Unity Catalog.*MLFLOW_REGISTRY_URI"):
+        lupiet.study(write_study(tmp_path))
+    assert not (tmp_path / "cache").exists()
+
+
 def test_a_default_study_opens_no_connection(client, monkeypatch):
     attempts = []
     monkeypatch.setattr(socket.socket, "connect", lambda _, address: attempts.append(address))
@@ -189,7 +209,7 @@ def test_min_people_holds_for_pairs_of_words_too(tmp_path):
     def knows_the_name(min_people):
         uri = lupiet.train(config, f"vocabulary.min_people={min_people}", "linear").model_uri
         predictor = mlflow.pyfunc.load_model(uri).unwrap_python_model().predictor
-        words = predictor.reader.words
+        words = predictor.readers["bag"].vocabulary.words
         return words.index("smith") * len(words) + words.index("jones") in predictor.members[0].bag.terms
 
     assert [knows_the_name(5), knows_the_name(6)] == [True, False]

@@ -14,7 +14,7 @@ from lupiet_mlflow.reporting.results import NAMES
 from lupiet_mlflow.reporting.tables import TextTable
 from lupiet_mlflow.settings import OneOrMore, Settings
 from lupiet_mlflow.sources import AnyCodedSource, AnyLabelledSource, AnySource
-from lupiet_mlflow.tracking.fetching import fetch_model, registered_name
+from lupiet_mlflow.tracking.fetching import registered_name
 from lupiet_mlflow.workflows.command import Outcome, tracked
 from lupiet_mlflow.workflows.config_files import Config, Overrides, read_config
 from lupiet_mlflow.workflows.deployment.scoring import evidence_on, maybe_seen, refuse_unguarded, unanswerable
@@ -43,11 +43,10 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
     `split` is `all`, `train`, `validation` or `test`. By default it is `test` on the model's own
     data, and `all` on any other.
     """
-    with tracked("evaluate", registered_name(model)) as run:
+    with tracked("evaluate", registered_name(model)) as recorder:
         if split not in (None, "all", *SPLITS):
             raise ConfigError(f"split: '{split}' must be all, train, validation or test.")
-        fetched = fetch_model(run.client, model)
-        run.log_source_model(fetched.uri, fetched.version)
+        run, fetched = recorder.run, recorder.fetch(model)
         predictor, spec = fetched.predictor, fetched.predictor.spec
         raw = read_config(config, set)
         settings = raw.only(_DATA[spec.kind].model_fields).checked(_DATA[spec.kind])
@@ -94,7 +93,7 @@ def evaluate(model: str, config: Config, set: Overrides = (), split: str | None 
         run.log(metrics=metrics, tags={"lupiet.split": split})
         TextTable(
             f"{fetched.uri} on {len(evidence.rows):,} cases of {raw.source}"
-            + " (synthetic data)" * data.manifest.synthetic,
+            + (" (synthetic data)" if data.manifest.synthetic else ""),
             ["metric", "value (95% interval)"],
             [[NAMES[name], f"{interval:.3f}"] for name, interval in intervals.items()],
             note=" ".join(

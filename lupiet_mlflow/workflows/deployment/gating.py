@@ -52,7 +52,8 @@ def pass_the_gate(run: Run, settings: Any, challenger: FetchedModel, champion: F
 
     checks = settings.promotion.check(found[0], found[1] if champion else None, metric)
     TextTable(
-        f"{challenger.uri} on {len(found[0].rows):,} held-out cases" + " (synthetic data)" * data.manifest.synthetic,
+        f"{challenger.uri} on {len(found[0].rows):,} held-out cases"
+        + (" (synthetic data)" if data.manifest.synthetic else ""),
         ["check", "result", "found"],
         [[check.name, "passed" if check.passed else "FAILED", check.found] for check in checks],
         labels=3,

@@ -12,7 +12,7 @@ from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.files.formats import open_table
 from lupiet_mlflow.reporting.tables import write_csv
-from lupiet_mlflow.tracking.fetching import fetch_model, registered_name
+from lupiet_mlflow.tracking.fetching import registered_name
 from lupiet_mlflow.workflows.command import Outcome, tracked
 from lupiet_mlflow.workflows.config_files import ForEachTable, file_options
 
@@ -36,7 +36,7 @@ def predict(
     `cases` is a table with each case's start, if the documents lack it. `explain` adds the phrases
     that drove each prediction, and `layer` chooses an encoder's layer. `encoding` and `sheet` are as in a config.
     """
-    with tracked("predict", registered_name(model)) as run:
+    with tracked("predict", registered_name(model)) as recorder:
         target, sources = Path(output).resolve(), [Path(path).resolve() for path in (documents, cases) if path]
         is_input = any(source in (target, *target.parents) or target.match(str(source)) for source in sources)
         if target.suffix.lower() not in _FORMATS or is_input or not target.parent.is_dir() or target.is_dir():
@@ -45,8 +45,7 @@ def predict(
                 "and not be among the inputs."
             )
         options = file_options(encoding, sheet)
-        fetched = fetch_model(run.client, model)
-        run.log_source_model(fetched.uri, fetched.version)
+        run, fetched = recorder.run, recorder.fetch(model)
         spec = fetched.predictor.spec
         if (explain and spec.kind not in ("early", "teacher")) or (layer and spec.kind != "encoder"):
             raise ConfigError(
@@ -62,7 +61,8 @@ def predict(
             count, unanswered, guarded = _write(batches, draft)
         run.log(metrics={"cases/scored": count - unanswered, "cases/unanswered": unanswered})
         terminal.say(
-            f"Wrote {count:,} cases to {target}." + f" {unanswered:,} have no answer; see `reason`." * bool(unanswered)
+            f"Wrote {count:,} cases to {target}."
+            + (f" {unanswered:,} have no answer; see `reason`." if unanswered else "")
         )
         if guarded:
             terminal.warn(

@@ -32,8 +32,8 @@ def promote(
     A refusal raises `ModelError` and changes nothing. `rollback` restores the previous champion.
     """
     config = config or DEMO
-    with tracked("promote", name_in(config, set)) as run:
-        raw = read_config(config, set)
+    with tracked("promote", name_in(config, set)) as recorder:
+        run, raw = recorder.run, read_config(config, set)
         if raw.values.get("name") != run.inherited["lupiet.name"]:
             raise ConfigError(f"{raw.source}: name must be that of a registered model.")
         registered = RegisteredModel(run.client, run.inherited["lupiet.name"])

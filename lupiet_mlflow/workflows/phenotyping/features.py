@@ -9,6 +9,7 @@ import polars as pl
 
 from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.checksums import file_digest
+from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.inference.encoder import Encoder
@@ -19,9 +20,9 @@ from lupiet_mlflow.models.encoder import Layer
 from lupiet_mlflow.models.linear import MOST_TERMS
 from lupiet_mlflow.models.svm import Block, dense_features
 from lupiet_mlflow.text.concepts import read_dictionary
+from lupiet_mlflow.text.reader import Corpus
 from lupiet_mlflow.text.tokens import Tokens
-from lupiet_mlflow.text.vocabulary import fit_vocabulary
-from lupiet_mlflow.workflows import readings
+from lupiet_mlflow.text.word_readers import BagReader
 from lupiet_mlflow.workflows.charts import in_unit
 from lupiet_mlflow.workflows.phenotyping.config import PhenotypeConfig
 
@@ -56,8 +57,8 @@ class ChartFeatures:
 
     def bag(self, training: np.ndarray) -> tuple[UnitReader, Bag, Block]:
         rows, whole = self.rows[training], WholeTimeline()
-        vocabulary = fit_vocabulary(self._tokens, rows, self.settings.vocabulary)
-        sequences = readings.words(self._tokens, vocabulary, [whole]).inputs.windows[str(whole)]
+        words = BagReader.fit(corpus := Corpus(self._tokens, rows, [whole], self.settings.vocabulary), None)
+        vocabulary, sequences = words.vocabulary, words.inputs(corpus).windows[str(whole)]
         bag = Bag(len(vocabulary.words), pairs=self.unit == "words")
         people = self.words.data.cases["person"].to_numpy()[rows]
         counts = bag.count(sequences.select(self.rows))
@@ -73,7 +74,8 @@ class ChartFeatures:
     def products(self, training: np.ndarray) -> dict[FeatureSet, np.ndarray]:
         *_, bag = self.bag(training)
         dense = {(s.encoder, s.layer): self.dense(s, training).products for s in self.sets if not s.bag}
-        return {s: bag.products * s.bag + dense.get((s.encoder, s.layer), 0) for s in self.sets}
+        of_encoder = {s: dense.get((s.encoder, s.layer), np.float32(0)) for s in self.sets}
+        return {s: np.asarray(bag.products + own if s.bag else own) for s, own in of_encoder.items()}
 
     def _encode(self, encoder: Encoder) -> Path:
         """A folder with the features of each layer."""
@@ -85,7 +87,7 @@ class ChartFeatures:
                 np.save(folder / f"{layer}.npy", np.vstack(parts))
 
         return cache.entry(
-            "features", cache.key(encoder.key, data.manifest.digest, cache.code_key(*encoder.code)), build
+            "features", cache.key(encoder.key, data.manifest.digest, code_key(Encoder.__module__)), build
         )
 
     def _with_dictionary(self, encoder: Encoder) -> Encoder:

@@ -10,11 +10,11 @@ from lupiet_mlflow.cohort.phenotypes import Label, Split
 from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.methods.phenotyping import Fitted
+from lupiet_mlflow.text.reader import Corpus
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.training.task import Task
-from lupiet_mlflow.workflows import readings
 from lupiet_mlflow.workflows.phenotyping.features import ChartFeatures
 
 VALIDATION_FOLDS = 5
@@ -25,7 +25,7 @@ def fine_tune(
 ) -> list[list[Fitted]]:
     """For each split, each label's result. A fifth of the training cases stops training early."""
     settings, data, whole = features.settings, features.words.data, WholeTimeline()
-    words = readings.from_encoder(features.words, encoder, [whole]).inputs
+    _, words = encoder.as_start(Corpus(features.words, features.rows, [whole], settings.vocabulary))
     people, training = data.cases["person"].to_numpy(), settings.training.with_defaults(patience=3)
 
     def job(label: Label, split: Split) -> Job:

@@ -10,17 +10,16 @@ from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.methods.phenotyping import FeatureSet, Fitted, Fold, pool_folds
 from lupiet_mlflow.reporting.phenotypes import FeatureRecord, PhenotypeRecord, feature_records, phenotype_tables
 from lupiet_mlflow.text.tokens import Tokens
-from lupiet_mlflow.tracking.runs import Run
-from lupiet_mlflow.tracking.views import how_to_open, install_views
-from lupiet_mlflow.workflows.charts import prepare_charts
-from lupiet_mlflow.workflows.command import Outcome, command, log_config
+from lupiet_mlflow.tracking.recorder import Recorder
+from lupiet_mlflow.tracking.views import how_to_open
+from lupiet_mlflow.workflows.command import Outcome, command
 from lupiet_mlflow.workflows.config_files import Config, Overrides
-from lupiet_mlflow.workflows.encoders import open_encoder
+from lupiet_mlflow.workflows.encoders import checked_encoder
 from lupiet_mlflow.workflows.phenotyping.config import PhenotypeConfig
 from lupiet_mlflow.workflows.phenotyping.features import ChartFeatures
 from lupiet_mlflow.workflows.phenotyping.fine_tuning import fine_tune
-from lupiet_mlflow.workflows.phenotyping.saving import register_phenotypes
-from lupiet_mlflow.workflows.reports import log_report
+from lupiet_mlflow.workflows.phenotyping.saving import phenotyper_to_save
+from lupiet_mlflow.workflows.preparing import prepare_source
 
 SMALL_WORK = 100
 """With fewer classifiers to tune than this, starting workers takes longer than the work."""
@@ -28,10 +27,9 @@ SMALL_WORK = 100
 
 def phenotype(config: Config, set: Overrides = ()) -> Outcome:
     """Compare classifiers on encoders' features with a bag of words, and register the best."""
-    with command("phenotype", PhenotypeConfig, config, set) as (settings, run):
-        log_config(run, settings)
-        install_views(run, settings.metric, "features")
-        words, profile = prepare_charts(settings.name, settings.data, run)
+    with command("phenotype", PhenotypeConfig, config, set) as (settings, recorder):
+        recorder.config(settings, settings.metric, "features")
+        run, (words, (profile,)) = recorder.run, prepare_source(recorder, settings.name, settings.data)
         cases = words.data.cases.drop_nulls("label")
         rows, people = cases["row"].cast(pl.Int64).to_numpy(), cases["person"].to_numpy()
         labels = read_labels(cases, settings.data.positive, words.data.manifest.cases_source)
@@ -39,7 +37,7 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
         given_test = scored == [final]
 
         held_out = rows[(cases["split"] != "train").to_numpy()] if given_test else rows
-        features = ChartFeatures(settings, words, rows, _encoders(run, settings, words, held_out))
+        features = ChartFeatures(settings, words, rows, _encoders(recorder, settings, words, held_out))
         fitted = _fit(features, labels, people, scored, [] if given_test else [final])
 
         evidence = {s: pool_folds(rows, people, labels, scored, fits[: len(scored)]) for s, fits in fitted.items()}
@@ -51,9 +49,10 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
         chosen = pool_folds(rows, people, labels, scored, [fitted[s][n] for n, s in enumerate(winners[: len(scored)])])
         arms = feature_records(evidence, validation, settings.metric)
         for arm, found in zip(arms, evidence.values(), strict=True):
-            _log_arm(run, arm, found)
+            _record_arm(recorder, arm, found)
 
-        uri = register_phenotypes(run, features, winner, labels, fitted[winner][-1], final.training, chosen)
+        model = phenotyper_to_save(features, winner, labels, fitted[winner][-1], final.training, chosen)
+        uri = recorder.register(settings.name, model, as_challenger=True)
         score, bag = (found.resampled(settings.metric) for found in (chosen, evidence[features.sets[0]]))
         record = PhenotypeRecord(
             name=settings.name,
@@ -72,7 +71,7 @@ def phenotype(config: Config, set: Overrides = ()) -> Outcome:
         )
         metrics = next(arm.metrics for arm in arms if arm.name == winner.name)
         run.log(metrics=metrics, tags={"lupiet.winner": winner.name})
-        verdict = log_report(run, record).verdict
+        verdict = recorder.report(record).verdict
         for table in phenotype_tables(record):
             table.show()
         terminal.say(f"{verdict}\n{how_to_open(run, 'report', 'features')}")
@@ -102,13 +101,15 @@ def _fit(
     return fitted
 
 
-def _encoders(run: Run, settings: PhenotypeConfig, words: Tokens, held_out: np.ndarray) -> dict[str, Encoder]:
+def _encoders(recorder: Recorder, settings: PhenotypeConfig, words: Tokens, held_out: np.ndarray) -> dict[str, Encoder]:
     """Each encoder under its registered name, with its version if two share the name."""
-    found = (open_encoder(run, uri, settings.data, words.data, held_out) for uri in settings.encoder)
-    opened = {uri.removeprefix("models:/"): encoder for encoder, uri in found}
-    names = [uri.partition("/")[0] for uri in opened]
+    fetched = {model.uri: model for model in map(recorder.fetch, settings.encoder)}.values()
+    names = [model.version.name if model.version else None for model in fetched]
     return {
-        name if name and names.count(name) == 1 else uri: opened[uri] for name, uri in zip(names, opened, strict=True)
+        name if name and names.count(name) == 1 else model.uri.removeprefix("models:/"): checked_encoder(
+            model, settings.data, words.data, held_out
+        )
+        for name, model in zip(names, fetched, strict=True)
     }
 
 
@@ -120,14 +121,12 @@ def _mean_validation(of_labels: list[Fitted]) -> dict[str, float]:
     return {name: float(np.mean([fit.validation[name] for fit in of_labels])) for name in of_labels[0].validation}
 
 
-def _log_arm(parent: Run, arm: FeatureRecord, evidence: LabelEvidence) -> None:
+def _record_arm(recorder: Recorder, arm: FeatureRecord, evidence: LabelEvidence) -> None:
     tags = {
         "lupiet.arm": arm.name,
         "lupiet.features": arm.features,
         "lupiet.layer": arm.layer,
         "lupiet.encoder": arm.encoder,
     }
-    with parent.child("arm", arm.name, cache.key(parent.id, arm.name), tags, {}) as run:
-        run.log(metrics=arm.metrics)
-        with run.artifacts() as folder:
-            evidence.frame().write_parquet(folder / "predictions.parquet")
+    with recorder.below("arm", arm.name, cache.key(recorder.run.id, arm.name), tags, {}):
+        recorder.held_out(arm.metrics, evidence.frame())

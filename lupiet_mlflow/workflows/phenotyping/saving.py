@@ -1,6 +1,7 @@
-"""Registering the classifiers of the feature set that won."""
+"""The classifiers of the feature set that won, as a model to save."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,27 +9,26 @@ import torch
 from safetensors.torch import save_file
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.cohort.phenotypes import Label
 from lupiet_mlflow.evaluation.evidence import LabelEvidence
-from lupiet_mlflow.inference.fingerprints import TRAINED_ON, fingerprints_of
+from lupiet_mlflow.inference.fingerprints import fingerprints_of
 from lupiet_mlflow.inference.phenotyper import LabelSpec, PhenotyperSpec
 from lupiet_mlflow.inference.request import request_layout
+from lupiet_mlflow.inference.saving import ModelToSave
 from lupiet_mlflow.methods.phenotyping import FeatureSet, Fitted
 from lupiet_mlflow.reporting.card import phenotype_card
-from lupiet_mlflow.tracking.registry import RegisteredModel
-from lupiet_mlflow.tracking.runs import Run
 from lupiet_mlflow.workflows.phenotyping.features import ChartFeatures
 
 
-def register_phenotypes(
-    run: Run,
+def phenotyper_to_save(
     features: ChartFeatures,
     winner: FeatureSet,
     labels: Sequence[Label],
     fits: Sequence[Fitted],
     training: np.ndarray,
     evidence: LabelEvidence,
-) -> str:
+) -> ModelToSave:
     data, (reader, bag, bag_block) = features.words.data, features.bag(training)
     encoder = features.encoders[winner.encoder] if winner.encoder else None
     blocks = ({"bag": bag_block} if winner.bag else {}) | (
@@ -41,9 +41,9 @@ def register_phenotypes(
         weights |= {f"{number}.{part}": torch.from_numpy(w).contiguous() for part, (w, _) in parts.items()}
         weights[f"{number}.bias"] = torch.from_numpy(fit.machine.bias + sum(bias for _, bias in parts.values()))
 
-    readers = [*[reader] * winner.bag, *([encoder.reader] if encoder else [])]
+    needs_concepts = (winner.bag and reader.needs_concepts) or (encoder is not None and encoder.reader.needs_concepts)
     spec = PhenotyperSpec(
-        layout=request_layout(data.manifest.layout, concepts=any(r.needs_concepts for r in readers)),
+        layout=request_layout(data.manifest.layout, concepts=needs_concepts),
         labels=tuple(
             LabelSpec(name=label.name, classes=label.classes, calibration=fit.calibration, threshold=fit.threshold)
             for label, fit in zip(labels, fits, strict=True)
@@ -52,22 +52,20 @@ def register_phenotypes(
         layer=winner.layer,
     )
 
-    def fill(folder: Path) -> None:
-        spec.save(folder)
+    def save_parts(folder: Path) -> None:
         save_file(weights, folder / "classifiers.safetensors")
         if winner.bag:
             reader.save(folder)
         if encoder:
             encoder.save(folder / "encoder")
-        built_on = [encoder.folder] if encoder else []
-        np.save(folder / TRAINED_ON, fingerprints_of(data, features.rows[training], built_on))
         evidence.save(folder, data.manifest.digest)
 
-    registered = RegisteredModel(run.client, features.settings.name)
     scoring = features.settings.folds, features.settings.repeats
-    key = cache.key(data.manifest.digest, encoder and encoder.key, scoring, cache.code_key())
-    tags = {"lupiet.features": winner.features, "lupiet.layer": winner.layer}
-    version = registered.publish(
-        run, spec, key, fill, tags, lambda: phenotype_card(winner.name, data.manifest, evidence)
+    return ModelToSave(
+        spec=spec,
+        key=cache.key(data.manifest.digest, encoder and encoder.key, scoring, code_key(__name__)),
+        save_parts=save_parts,
+        trained_on=partial(fingerprints_of, data, features.rows[training], [encoder.folder] if encoder else []),
+        card=partial(phenotype_card, winner.name, data.manifest, evidence),
+        tags={"lupiet.features": winner.features, "lupiet.layer": winner.layer},
     )
-    return registered.challenge(version)

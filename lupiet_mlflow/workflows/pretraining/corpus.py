@@ -13,13 +13,13 @@ from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.evaluation.evidence import CodeEvidence
 from lupiet_mlflow.inference.units import UnitReader
+from lupiet_mlflow.text.reader import Corpus
 from lupiet_mlflow.text.tokens import Tokens
-from lupiet_mlflow.text.vocabulary import fit_vocabulary
+from lupiet_mlflow.text.word_readers import WordReader
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.objectives import Codes
 from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.training.task import Task
-from lupiet_mlflow.workflows import readings
 from lupiet_mlflow.workflows.charts import in_unit
 from lupiet_mlflow.workflows.pretraining.config import PretrainConfig
 from lupiet_mlflow.workflows.pretraining.exclusion import excluded
@@ -51,14 +51,14 @@ class CodedCorpus:
         starts, ends = words.spans(whole)
         size = int((ends - starts)[rows["train"]].sum())
         settings = settings.sized(size, input=unit)
-        vocabulary = fit_vocabulary(tokens, fitted_on, settings.vocabulary)
-        reading = readings.words(tokens, vocabulary, [whole])
-        reading, model = readings.with_vectors(reading, settings.vocabulary, settings.model)
+        corpus = Corpus(tokens, fitted_on, [whole], settings.vocabulary)
+        reader = WordReader.fit(corpus, settings.model)
+        model = reader.suit(settings.model)
         training = settings.training.suited_to(model, len(rows["train"]), size)
 
         task = Task(
             data=cache.key(data.manifest.digest, codes, bool(settings.codes.only)),
-            inputs={"words": reading.inputs},
+            inputs={"words": reader.inputs(corpus)},
             labels=truth,
             outputs=len(codes),
             people=data.cases["person"].to_numpy(),
@@ -68,7 +68,7 @@ class CodedCorpus:
         return cls(
             settings=settings.updated(model=model.suited_to(size), training=training),
             words=words,
-            reader=UnitReader(unit, vocabulary, dictionary),
+            reader=UnitReader(unit, reader.vocabulary, dictionary),
             codes=tuple(codes),
             task=task,
             cases={name: len(chosen) for name, chosen in (rows | left_out).items()},

@@ -30,7 +30,7 @@ def _file_or_id(given: Any, info: ValidationInfo) -> Path | str:
 def _without_ids(entries: tuple[Path | str, ...]) -> list[str]:
     """The config is logged, and ids must not be."""
     files = [str(entry) for entry in entries if isinstance(entry, Path)]
-    return files + [f"({len(entries) - len(files)} listed patients)"] * (len(files) < len(entries))
+    return files + ([f"({len(entries) - len(files)} listed patients)"] if len(files) < len(entries) else [])
 
 
 Exclusions = Annotated[OneOrMore[Annotated[Any, BeforeValidator(_file_or_id)]], PlainSerializer(_without_ids)]

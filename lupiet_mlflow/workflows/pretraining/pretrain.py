@@ -1,62 +1,58 @@
 """`pretrain`: train a text encoder on billing codes, and register it."""
 
+import shutil
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from lupiet_mlflow import terminal
 from lupiet_mlflow.evaluation.evidence import CodeEvidence
 from lupiet_mlflow.inference.encoder import WEIGHTS, EncoderSpec
-from lupiet_mlflow.inference.fingerprints import TRAINED_ON, fingerprints_of
+from lupiet_mlflow.inference.fingerprints import fingerprints_of
 from lupiet_mlflow.inference.request import request_layout
+from lupiet_mlflow.inference.saving import ModelToSave
 from lupiet_mlflow.reporting.card import encoder_card
 from lupiet_mlflow.reporting.pretraining import PretrainingRecord, code_records, pretraining_table
-from lupiet_mlflow.tracking.registry import RegisteredModel
-from lupiet_mlflow.tracking.runs import Run
-from lupiet_mlflow.tracking.views import how_to_open, install_views
+from lupiet_mlflow.tracking.recorder import Recorder
+from lupiet_mlflow.tracking.views import how_to_open
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.resources import SMALL_DATA_TOKENS
 from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.tuning.search import Search
-from lupiet_mlflow.workflows import searches
-from lupiet_mlflow.workflows.charts import prepare_charts
-from lupiet_mlflow.workflows.command import Outcome, command, log_config
+from lupiet_mlflow.workflows.command import Outcome, command
 from lupiet_mlflow.workflows.config_files import Config, Overrides
+from lupiet_mlflow.workflows.preparing import prepare_source
 from lupiet_mlflow.workflows.pretraining.config import PretrainConfig
 from lupiet_mlflow.workflows.pretraining.corpus import CodedCorpus
-from lupiet_mlflow.workflows.reports import log_report
-from lupiet_mlflow.workflows.watching import watch
+from lupiet_mlflow.workflows.watching import describe_search, watch, watch_search
 
 
 def pretrain(config: Config, set: Overrides = ()) -> Outcome:
     """Train a text encoder on billing codes, and register it as the challenger."""
-    with command("pretrain", PretrainConfig, config, set) as (settings, run):
-        words, profile = prepare_charts(settings.name, settings.data, run)
+    with command("pretrain", PretrainConfig, config, set) as (settings, recorder):
+        run, (words, (profile,)) = recorder.run, prepare_source(recorder, settings.name, settings.data)
         corpus = CodedCorpus.build(settings, words)
         settings, job, unit = corpus.settings, corpus.job(), corpus.reader.unit
-        log_config(run, settings)
-        install_views(run, settings.metric, "curves")
+        recorder.config(settings, settings.metric, "curves")
         counts = {f"cases/{name}": count for name, count in corpus.cases.items()}
         run.log(metrics=counts | {"codes": len(corpus.codes), "vocabulary/size": job.inputs.size})
         terminal.say(f"\nPretraining on the {unit} of {len(corpus.seen):,} cases, for {len(corpus.codes):,} codes.")
 
-        searched, trials = [], settings.search.model_trials
+        trials = settings.search.model_trials
         with settings.executor(small=len(words.ids) < SMALL_DATA_TOKENS, several=trials > 1) as executor:
             if trials:
                 search = Search(job, "model", settings.search)
-                searched.append(searches.run_search(run, search, "architecture", {}, executor))
-                terminal.say(searches.describe(searched[0]))
+                recorder.search("architecture", search, watch_search(executor, search, "architecture"), {})
+                terminal.say(describe_search(search, "architecture"))
                 job = search.best.job
-            tuned = _train(run, job, "validation", executor)
+            tuned = _train(recorder, job, "validation", executor)
             best = tuned.best(tuned.history())
-            final = _train(run, corpus.refit(job, best.number), "refit", executor) if settings.refit else tuned
+            final = _train(recorder, corpus.refit(job, best.number), "refit", executor) if settings.refit else tuned
 
         metrics = {f"validation/{name}": value for name, value in best.validation.items()}
         run.log(metrics=metrics | {"train/best_epoch": best.number})
         evidence = corpus.evidence(tuned)
-        uri = _register(run, corpus, final, evidence)
+        uri = recorder.register(settings.name, _encoder_to_save(corpus, final, evidence), as_challenger=True)
         record = PretrainingRecord(
             name=settings.name,
             data_digest=words.data.manifest.digest,
@@ -70,27 +66,25 @@ def pretrain(config: Config, set: Overrides = ()) -> Outcome:
             best_epoch=best.number,
             refit=settings.refit,
             codes=code_records(evidence, corpus.task.labels[corpus.seen].sum(axis=0)),
-            searches=searched,
+            searches=recorder.searches,
         )
-        verdict = log_report(run, record).verdict
+        verdict = recorder.report(record).verdict
         pretraining_table(record).show()
         terminal.say(f"\n{verdict}\n{how_to_open(run, 'report')}")
         trainings = len(executor.trained)
         return Outcome(run_id=run.id, model_uri=uri, metrics=metrics, codes=len(corpus.codes), trainings=trainings)
 
 
-def _train(parent: Run, job: Job, stage: str, executor: Executor) -> Result:
+def _train(recorder: Recorder, job: Job, stage: str, executor: Executor) -> Result:
     result, name = Result(job), f"{job.model.type} {stage}"
     params = {"model": job.model.model_dump(mode="json"), "training": job.training.model_dump(mode="json")}
     tags = {"lupiet.method": "encoder", "lupiet.stage": stage}
-    with parent.child("seed", name, job.key, tags, params, afresh=not result.finished) as run:
-        if not run.reused:
-            run.log_epochs(watch(executor, job, name))
-    terminal.say(f"{name}: {len(result.history())} epochs on {len(job.rows):,} cases")
+    with recorder.training(name, job, watch(executor, job, name), tags, params):
+        terminal.say(f"{name}: {len(result.history())} epochs on {len(job.rows):,} cases")
     return result
 
 
-def _register(run: Run, corpus: CodedCorpus, final: Result, evidence: CodeEvidence) -> str:
+def _encoder_to_save(corpus: CodedCorpus, final: Result, evidence: CodeEvidence) -> ModelToSave:
     settings, reader, data = corpus.settings, corpus.reader, corpus.words.data
     spec = EncoderSpec(
         layout=request_layout(data.manifest.layout, concepts=reader.needs_concepts),
@@ -101,12 +95,15 @@ def _register(run: Run, corpus: CodedCorpus, final: Result, evidence: CodeEviden
         layer=settings.layer or settings.model.layers[0],
     )
 
-    def fill(folder: Path) -> None:
-        spec.save(folder, {WEIGHTS: final.weights})
+    def save_parts(folder: Path) -> None:
+        shutil.copyfile(final.weights, folder / WEIGHTS)
         reader.save(folder)
-        np.save(folder / TRAINED_ON, fingerprints_of(data, corpus.seen))
         evidence.save(folder, data.manifest.digest)
 
-    registered = RegisteredModel(run.client, settings.name)
-    card = partial(encoder_card, spec, data.manifest, len(final.job.rows), evidence)
-    return registered.challenge(registered.publish(run, spec, final.digest, fill, {}, card))
+    return ModelToSave(
+        spec=spec,
+        key=final.digest,
+        save_parts=save_parts,
+        trained_on=partial(fingerprints_of, data, corpus.seen),
+        card=partial(encoder_card, spec, data.manifest, len(final.job.rows), evidence),
+    )

@@ -1,127 +1,70 @@
-"""Training an arm on every seed, with a run for the arm and a run and a model for each seed."""
+"""What training gives: each seed's held-out answers, and each arm's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+import polars as pl
 
-from lupiet_mlflow import cache
-from lupiet_mlflow.evaluation.predictions import Predictions
+from lupiet_mlflow.cohort.prepared import PreparedData
+from lupiet_mlflow.evaluation.calibration import Calibration
+from lupiet_mlflow.evaluation.predictions import Predictions, held_out_cases
 from lupiet_mlflow.methods.arm import Arm
-from lupiet_mlflow.reporting.record import ArmRecord
-from lupiet_mlflow.reporting.results import NAMES
-from lupiet_mlflow.tracking.registry import RegisteredModel
-from lupiet_mlflow.tracking.runs import DESCRIPTION, Run
-from lupiet_mlflow.training.executor import Executor
-from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.result import Result, score_held_out
+from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.workflows.study.inputs import StudyInputs
-from lupiet_mlflow.workflows.study.saving import Seed, arm_tags, publish
-from lupiet_mlflow.workflows.study.schedule import Schedule
-from lupiet_mlflow.workflows.watching import watch
+
+
+@dataclass(frozen=True)
+class Seed:
+    result: Result
+    calibration: Calibration
+    predictions: Predictions
+    """For validation and test, calibrated on validation."""
+
+    @classmethod
+    def of(cls, result: Result, inputs: StudyInputs) -> Self:
+        task = inputs.task
+        logits = [result.logits(task.rows[split]) for split in ("validation", "test")]
+        calibration = Calibration.fit(logits[0], task.labels[task.rows["validation"]])
+        cases = held_out_cases(task.rows, task.people, task.labels)
+        if "subgroup" in inputs.data.cases.columns:
+            cases = cases.with_columns(subgroup=_shared_subgroups(inputs.data).gather(cases["row"]))
+        return cls(
+            result, calibration, Predictions(cases, calibration.probabilities(np.vstack(logits)), inputs.classes)
+        )
 
 
 @dataclass(frozen=True)
 class TrainedArm:
     arm: Arm
-    material: StudyInputs
-    run: Run
+    inputs: StudyInputs
     seeds: tuple[Seed, ...]
-    ensemble: Predictions
-    record: ArmRecord
-    model_uris: tuple[str, ...]
+    metrics: dict[str, float]
+    """The mean of the seeds' scores, with `_std` and `_ensemble`."""
 
-
-@dataclass
-class ArmTrainer:
-    name: str
-    """The study's."""
-    material: StudyInputs
-    seeds: int
-    executor: Executor
-    schedule: Schedule
-    trained: dict[str, TrainedArm] = field(default_factory=dict)
-
-    def train(self, parent: Run, arm: Arm) -> TrainedArm:
-        """Trains the arm, and before it any of its teachers that has not been."""
-        if arm.name not in self.trained:
-            teachers = tuple(self.train(parent, teacher).run.id for teacher in arm.teachers)
-            jobs = arm.jobs(self.seeds)
-            tags = arm_tags(arm) | {"lupiet.fold": self.material.partition.fold, "lupiet.teacher_runs": teachers}
-            key = cache.key(arm.name, [job.key for job in jobs])
-            params = _params(arm.job) | {"seeds": len(jobs)}
-            with parent.child("arm", arm.name, key, tags | {DESCRIPTION: arm.about}, params) as run:
-                self.trained[arm.name] = self._train_seeds(run, arm, jobs, tags, teachers)
-        return self.trained[arm.name]
-
-    def _train_seeds(
-        self, run: Run, arm: Arm, jobs: list[Job], tags: dict[str, Any], teachers: tuple[str, ...]
-    ) -> TrainedArm:
-        self.executor.submit(jobs)
-        registered = RegisteredModel(run.client, f"{self.name}.{arm.name}")
-        seeds, uris = [], []
-        for job in jobs:
-            seeds.append(seed := self._train_seed(run, arm, job, tags))
-            # A fold's model has trained on the study's test cases, so nobody should deploy it.
-            if not self.material.partition.fold:
-                uris.append(registered.uri(publish(registered, seed.run, arm, [seed], self.material, teachers)))
-                seed.run.log(tags={"lupiet.model_uri": uris[-1]})
-            self.schedule.seed_done(job, self.executor)
-            metric = job.task.metric
-            self.schedule.say(
-                f"{arm.name} seed {job.seed}: validation {NAMES[metric]} "
-                f"{seed.predictions.metrics[f'validation/{metric}']:.3f}"
-                + (" (from the cache)" if job.key not in self.executor.trained else "")
-            )
-
+    @classmethod
+    def of(cls, arm: Arm, inputs: StudyInputs, seeds: Sequence[Seed]) -> Self:
         ensemble = Predictions.average([seed.predictions for seed in seeds])
-        record = ArmRecord(
-            name=arm.name,
-            method=arm.method,
-            window=str(arm.window),
-            teacher_windows=tuple(map(str, arm.teacher_windows)),
-            fraction=arm.job.fraction,
-            run_id=run.id,
-            seed_runs=tuple(seed.run.id for seed in seeds),
-            teacher_runs=teachers,
-            control=arm.control,
-            cohort=str(self.material.window),
-            metrics=mean_and_spread([seed.predictions.metrics for seed in seeds])
-            | {f"{name}_ensemble": value for name, value in ensemble.metrics.items()},
+        metrics = _mean_and_spread([seed.predictions.metrics for seed in seeds])
+        return cls(
+            arm, inputs, tuple(seeds), metrics | {f"{name}_ensemble": value for name, value in ensemble.metrics.items()}
         )
-        if not all(seed.run.reused for seed in seeds) or not run.reused:
-            run.log(metrics=record.metrics, tags={"lupiet.seed_runs": record.seed_runs})
-        return TrainedArm(arm, self.material, run, tuple(seeds), ensemble, record, tuple(uris))
 
-    def _train_seed(self, parent: Run, arm: Arm, job: Job, tags: dict[str, Any]) -> Seed:
-        result, key, name = Result(job), cache.key(arm.name, job.key), f"{arm.name} seed {job.seed}"
-        # After the cache was emptied, training again on other hardware may give other weights.
-        same = result.finished and parent.earlier_tag(key, "lupiet.weights") == result.digest
-        params = _params(job) | {"seed": job.seed}
-        with parent.child("seed", name, key, tags, params, afresh=not same) as run:
-            if run.reused:
-                return Seed(run, result, *self.material.predictions(result))
-            history = run.log_epochs(watch(self.executor, job, name))
-            if not cache.is_intact(result.logits_file(job.task.rows["test"])):
-                list(self.executor.map(score_held_out, [job]))  # On a device that the config allows.
-            seed = Seed(run, result, *self.material.predictions(result))
-            summary = {
-                "train/best_epoch": result.best(history).number,
-                "train/seconds": sum(epoch.seconds for epoch in history),
-                "threshold": seed.predictions.threshold,
-            }
-            run.log(
-                metrics=seed.predictions.metrics | summary,
-                tags={"lupiet.weights": result.digest},
-                step=len(history) + 1,
-            )
-            with run.artifacts() as folder:
-                seed.predictions.frame().write_parquet(folder / "predictions.parquet")
-            return seed
+    def with_folds(self, in_folds: Sequence[Self]) -> Self:
+        """With the mean and spread of its test scores over the folds of cross-validation."""
+        if not in_folds:
+            return self
+        names = [name for name in self.seeds[0].predictions.metrics if name.startswith("test/")]
+        scores = _mean_and_spread([{name: fold.metrics[name] for name in names} for fold in in_folds])
+        return replace(
+            self,
+            metrics=self.metrics
+            | {name.replace("test/", "cross_validation/"): value for name, value in scores.items()},
+        )
 
 
-def mean_and_spread(scores: Sequence[dict[str, float]]) -> dict[str, float]:
+def _mean_and_spread(scores: Sequence[dict[str, float]]) -> dict[str, float]:
     """Each metric's mean, and its sample standard deviation under `_std`, which is 0 for one score."""
     summary = {}
     for name in scores[0]:
@@ -131,14 +74,8 @@ def mean_and_spread(scores: Sequence[dict[str, float]]) -> dict[str, float]:
     return summary
 
 
-def _params(job: Job) -> dict[str, Any]:
-    return {
-        "model": job.model.model_dump(mode="json"),
-        "training": None if job.model.penalty_count else job.training.model_dump(mode="json"),
-        "also_windows": job.also_windows,
-        "teacher_models": sorted({teacher.model.type for teacher in job.teachers}),
-        "teacher_folds": next((teacher.left_out[1] for teacher in job.teachers if teacher.left_out), None),
-        "train_fraction": job.fraction,
-        "train_cases": len(job.rows),
-        **job.objective.model_dump(mode="json"),
-    }
+def _shared_subgroups(data: PreparedData) -> pl.Series:
+    """A value that few people have could identify them, so it is stored as `other`."""
+    shared = pl.col("person").n_unique().over("subgroup") >= 5
+    value = pl.when(shared).then(pl.col("subgroup").fill_null("not given")).otherwise(pl.lit("other"))
+    return data.cases.select(value).to_series()

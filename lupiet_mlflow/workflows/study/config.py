@@ -16,9 +16,11 @@ from lupiet_mlflow.models.embedding import WordArchitecture
 from lupiet_mlflow.models.multirescnn import MultiResCNN
 from lupiet_mlflow.settings import OneOrMore
 from lupiet_mlflow.sources import AnySource
+from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.text.vocabulary import VocabularySettings
+from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.objectives import Distillation
-from lupiet_mlflow.training.resources import Resources
+from lupiet_mlflow.training.resources import SMALL_DATA_TOKENS, Resources
 from lupiet_mlflow.training.settings import TrainingSettings
 from lupiet_mlflow.tuning.settings import SearchSettings
 from lupiet_mlflow.workflows.names import Name
@@ -70,6 +72,13 @@ class StudyConfig(Resources):
         """Every window that any model reads."""
         stages = (stage for early in self.window for stage in self.lupiet_plus.windows(early, self.privileged))
         return tuple(dict.fromkeys([*self.window, *self.privileged, *stages]))
+
+    def registered_name(self, window: Window) -> str:
+        return self.name if window == self.window[0] else f"{self.name}-{window.slug}"
+
+    def executor_for(self, tokens: Tokens, *, several: bool = True) -> Executor:
+        """The choice depends on the config and the data alone, so that a resumed study makes the same."""
+        return self.executor(small=len(tokens.ids) < SMALL_DATA_TOKENS, several=several)
 
     @model_validator(mode="before")
     @classmethod

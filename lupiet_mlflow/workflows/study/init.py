@@ -92,7 +92,7 @@ def init(
         privileged=privileged,
     )
     target.write_text(text, encoding="utf-8")
-    terminal.say(f"{text}\nWrote {target}." + f" Fill in: {', '.join(missing)}." * bool(missing))
+    terminal.say(f"{text}\nWrote {target}." + (f" Fill in: {', '.join(missing)}." if missing else ""))
     return {"config": str(target), "columns": columns}
 
 

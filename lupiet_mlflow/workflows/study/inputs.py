@@ -1,12 +1,10 @@
-"""From prepared data and one partition to a task, and back from a model's logits to predictions."""
+"""What the arms of one cohort and one split learn from."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
-import polars as pl
 
 from lupiet_mlflow import terminal
 from lupiet_mlflow.cohort.classes import number_labels
@@ -14,35 +12,28 @@ from lupiet_mlflow.cohort.partitions import Partition
 from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.errors import DataError, ModelError
-from lupiet_mlflow.evaluation.calibration import Calibration
-from lupiet_mlflow.evaluation.predictions import Predictions, held_out_cases
-from lupiet_mlflow.inference.classifier import Reader
 from lupiet_mlflow.inference.encoder import Encoder
-from lupiet_mlflow.inference.fingerprints import fingerprints_of
-from lupiet_mlflow.models.document_lstm import DocumentLSTM
-from lupiet_mlflow.models.network import Architecture
-from lupiet_mlflow.models.transformer import FineTuned
-from lupiet_mlflow.text.subwords import Subwords
+from lupiet_mlflow.text.reader import Corpus, Reader
+from lupiet_mlflow.text.readers import READERS
+from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.text.tokens import Tokens
-from lupiet_mlflow.text.transformer import Transformer
-from lupiet_mlflow.text.vocabulary import Vocabulary
-from lupiet_mlflow.tracking.fetching import is_model_uri
-from lupiet_mlflow.tracking.runs import Run
+from lupiet_mlflow.tracking.fetching import FetchedModel, is_model_uri
 from lupiet_mlflow.training.executor import Executor
-from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.result import Result
 from lupiet_mlflow.training.task import Task
-from lupiet_mlflow.workflows import readings
-from lupiet_mlflow.workflows.encoders import open_encoder
+from lupiet_mlflow.workflows.encoders import checked_encoder
 from lupiet_mlflow.workflows.study.config import StudyConfig
 
+Fetch = Callable[[str], FetchedModel]
+"""Opens a registered model by its URI."""
+_HELD_OUT = ("validation", "test")
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class StudyInputs:
     data: PreparedData
     window: Window
     """The early window whose cohort this is."""
-    partition: Partition
+    fold: str | None
     task: Task
     classes: tuple[str, ...]
     """Those of training, and then the rest."""
@@ -52,123 +43,90 @@ class StudyInputs:
     encoders: tuple[Path, ...]
     """The folder of any registered encoder that the models build on."""
     metrics: dict[str, float]
-    _fingerprints: dict[bytes, np.ndarray] = field(default_factory=dict)
 
-    @classmethod
-    def build(
-        cls,
-        run: Run,
-        settings: StudyConfig,
-        tokens: Tokens,
-        window: Window,
-        partition: Partition,
-        windows: Sequence[Window],
-        executor: Executor,
-    ) -> Self:
+
+@dataclass(frozen=True)
+class InputsReader:
+    """Reads a study's data for any of its cohorts and splits."""
+
+    tokens: Tokens
+    executor: Executor
+    fetch: Fetch | None = None
+
+    def read(
+        self, settings: StudyConfig, window: Window, partition: Partition, windows: Sequence[Window]
+    ) -> StudyInputs:
         """Of the early `window`'s cohort. `windows` are all that any model will read."""
-        data, partition = tokens.data, partition.within(tokens.data.cohort(window))
-        training = partition.rows["train"]
-        labels, classes, outputs = number_labels(data.cases["label"], training, settings.data.positive)
-        bag = readings.words(tokens, readings.vocabulary_of(tokens, partition, settings.vocabulary), windows)
-        model, reading, encoder = _model_input(run, settings, tokens, partition, windows, bag, executor)
-        by_name = {"bag": bag, model.reads: reading}
-        held_out = sum(len(partition.rows[split]) for split in ("validation", "test"))
-        if reading.reader is bag.reader:
-            partition = _without_unanswerable(partition, bag, window, labels)
-        unanswered = held_out - sum(len(partition.rows[split]) for split in ("validation", "test"))
+        data = self.tokens.data
+        partition = partition.within(data.cohort(window))
+        rows, encoders = partition.rows, list[Encoder]()
+        labels, classes, outputs = number_labels(data.cases["label"], rows["train"], settings.data.positive)
+
+        def open_registered(uri: str) -> tuple[Encoder, str] | None:
+            if not (self.fetch and (is_model_uri(uri) or uri == settings.start_from)):
+                return None
+            fetched, held_out = self.fetch(uri), np.r_[rows["validation"], rows["test"]]
+            encoders.append(checked_encoder(fetched, settings.data, data, held_out))
+            if encoders[-1].reader.needs_concepts:
+                raise ModelError(
+                    f"{uri} reads given concepts, and a study has only text. Pretrain it with a `dictionary`."
+                )
+            return encoders[-1], fetched.uri
+
+        corpus = Corpus(
+            self.tokens, partition.to_learn_from, windows, settings.vocabulary, self.executor.map, open_registered
+        )
+        # Linear models and teachers read the bag, whatever the config's own model is.
+        model, names = settings.model, dict.fromkeys(["bag", *settings.model.readers])
+        readers = {name: READERS[name].fit(corpus, model) for name in names}
+        inputs = {name: reader.inputs(corpus) for name, reader in readers.items()}
+        for reader in readers.values():
+            model = reader.suit(model)
+        if settings.start_from and open_registered(settings.start_from):
+            model, (readers["words"], inputs["words"]) = encoders[0].spec.model, encoders[0].as_start(corpus)
+
+        first = model.readers[0]
+        answerable = _answerable(rows, readers[first], inputs[first].windows[str(window)], window, labels)
         task = Task(
             data=data.manifest.digest,
-            inputs={reads: reading.inputs for reads, reading in by_name.items()},
+            inputs=inputs,
             labels=labels,
             outputs=outputs,
             people=data.cases["person"].to_numpy(),
-            rows=partition.rows,
+            rows=answerable,
             metric=settings.metric or ("auroc" if outputs == 2 else "macro_f1"),
             min_people=settings.vocabulary.min_people,
         )
-        size = int(bag.inputs.windows[str(window)].lengths[training].sum())
-        return cls(
+        size = int(inputs["bag"].windows[str(window)].lengths[rows["train"]].sum())
+        metrics = {name: value for own in inputs.values() for name, value in own.metrics.items()}
+        return StudyInputs(
             data=data,
             window=window,
-            partition=partition,
+            fold=partition.fold,
             task=task,
             classes=classes,
             settings=settings.updated(
                 model=model.suited_to(size),
-                training=settings.training.suited_to(model, len(training), size),
-                lupiet_plus=settings.lupiet_plus.suited_to(len(training) / outputs),
+                training=settings.training.suited_to(model, len(rows["train"]), size),
+                lupiet_plus=settings.lupiet_plus.suited_to(len(rows["train"]) / outputs),
                 metric=task.metric,
             ),
-            readers={reads: reading.reader for reads, reading in by_name.items()},
-            encoders=(encoder.folder,) if encoder else (),
-            metrics=bag.metrics | reading.metrics | {"cases/unanswered": unanswered},
+            readers=readers,
+            encoders=tuple(encoder.folder for encoder in encoders),
+            metrics=metrics | {"cases/unanswered": sum(len(rows[s]) - len(answerable[s]) for s in _HELD_OUT)},
         )
 
-    def trained_on(self, job: Job) -> np.ndarray:
-        """Fingerprints of the cases that have shaped a model, as validation has too."""
-        taught = (earlier.objective.rows(earlier.task, earlier.rows) for earlier in job.lineage)
-        rows = np.unique(np.concatenate([self.task.rows["train"], self.task.rows["validation"], *taught]))
-        if (key := rows.tobytes()) not in self._fingerprints:
-            self._fingerprints[key] = fingerprints_of(self.data, rows, self.encoders)
-        return self._fingerprints[key]
 
-    def predictions(self, result: Result) -> tuple[Calibration, Predictions]:
-        """A finished model's predictions for validation and test, calibrated on validation."""
-        task = self.task
-        logits = [result.logits(task.rows[split]) for split in ("validation", "test")]
-        calibration = Calibration.fit(logits[0], task.labels[task.rows["validation"]])
-        cases = held_out_cases(task.rows, task.people, task.labels)
-        if "subgroup" in self.data.cases.columns:
-            cases = cases.with_columns(subgroup=_shared_subgroups(self.data).gather(cases["row"]))
-        return calibration, Predictions(cases, calibration.probabilities(np.vstack(logits)), self.classes)
-
-
-def _without_unanswerable(partition: Partition, bag: readings.Reading, window: Window, labels: np.ndarray) -> Partition:
+def _answerable(
+    rows: Mapping[str, np.ndarray], reader: Reader, cases: Sequences, window: Window, labels: np.ndarray
+) -> dict[str, np.ndarray]:
     """A served model gives no answer to a case with no word of its vocabulary, so no such case scores it."""
-    assert isinstance(bag.reader, Vocabulary)
-    rows = dict(partition.rows)
-    for split in ("validation", "test"):
-        known = bag.inputs.windows[str(window)].select(rows[split]).has_any(bag.reader.are_words)
-        if not known.all():
+    rows = dict(rows)
+    for split in _HELD_OUT:
+        if not (known := reader.knows_cases(cases.select(rows[split]))).all():
             rows[split] = rows[split][known]
             found = f"{np.sum(~known):,} of {len(known):,} {split} cases have no word of the vocabulary in {window}"
             if len(set(labels[rows[split]]) & set(labels[rows["train"]])) < 2:
                 raise DataError(f"{found}, which leaves too few to score. Check data.columns.text and the split.")
             terminal.warn(f"{found}. A model gives them no answer, so they are not scored.")
-    return replace(partition, rows=rows)
-
-
-def _model_input(
-    run: Run,
-    settings: StudyConfig,
-    tokens: Tokens,
-    partition: Partition,
-    windows: Sequence[Window],
-    bag: readings.Reading,
-    executor: Executor,
-) -> tuple[Architecture, readings.Reading, Encoder | None]:
-    """The model, what it reads, and any registered encoder behind that."""
-    model, data = settings.model, tokens.data
-    held_out = np.r_[partition.rows["validation"], partition.rows["test"]]
-    if settings.start_from:
-        encoder, _ = open_encoder(run, settings.start_from, settings.data, data, held_out)
-        return encoder.spec.model, readings.from_encoder(tokens, encoder, windows), encoder
-    if isinstance(model, DocumentLSTM) and is_model_uri(model.encoder):
-        encoder, uri = open_encoder(run, model.encoder, settings.data, data, held_out)
-        if encoder.reader.needs_concepts:
-            raise ModelError(f"{uri} reads given concepts, and a study has only text. Pretrain it with a `dictionary`.")
-        return model.updated(encoder=uri), readings.documents(data, encoder, windows, executor), encoder
-    if isinstance(model, DocumentLSTM):
-        transformer = Transformer(model.encoder, model.pooling, model.long_documents)
-        return model, readings.documents(data, transformer, windows, executor), None
-    if isinstance(model, FineTuned):
-        return model, readings.subwords(data, Subwords(model.encoder), windows), None
-    reading, sized = readings.with_vectors(bag, settings.vocabulary, model)
-    return sized, reading, None
-
-
-def _shared_subgroups(data: PreparedData) -> pl.Series:
-    """A value that few people have could identify them, so it is stored as `other`."""
-    shared = pl.col("person").n_unique().over("subgroup") >= 5
-    value = pl.when(shared).then(pl.col("subgroup").fill_null("not given")).otherwise(pl.lit("other"))
-    return data.cases.select(value).to_series()
+    return rows

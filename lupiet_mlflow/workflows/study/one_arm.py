@@ -7,14 +7,9 @@ from lupiet_mlflow.cohort.windows import parse_window
 from lupiet_mlflow.errors import ConfigError, did_you_mean
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Arm
-from lupiet_mlflow.text.tokens import Tokens
-from lupiet_mlflow.tracking.runs import Run
-from lupiet_mlflow.tracking.views import install_views
-from lupiet_mlflow.training.executor import Executor
-from lupiet_mlflow.workflows.command import log_config
 from lupiet_mlflow.workflows.study.config import StudyConfig
-from lupiet_mlflow.workflows.study.inputs import StudyInputs
-from lupiet_mlflow.workflows.study.protocol import Protocol, check_teachers_see_more
+from lupiet_mlflow.workflows.study.design import Design, check_teachers_see_more
+from lupiet_mlflow.workflows.study.inputs import InputsReader
 
 
 def narrowed(settings: StudyConfig, method: str, teacher_window: str | None) -> StudyConfig:
@@ -30,20 +25,15 @@ def narrowed(settings: StudyConfig, method: str, teacher_window: str | None) -> 
         raise ConfigError(f"{'teacher_window' if teacher_window else 'method'}: {cause}") from None
 
 
-def one_arm(
-    settings: StudyConfig, run: Run, tokens: Tokens, method: str, executor: Executor
-) -> tuple[Arm, StudyInputs]:
+def one_arm(settings: StudyConfig, reader: InputsReader, method: str, seeds: int) -> tuple[Arm, Design]:
     """A method's arm on the first early window, with the longest privileged one."""
     alone = method in ("linear", "baseline", "self_distillation")
     windows = settings.window[:1] if alone else settings.windows
-    material = StudyInputs.build(
-        run, settings, tokens, settings.window[0], own_partition(tokens.data), windows, executor
-    )
-    log_config(run, material.settings)
-    install_views(run, material.task.metric, "arms", "curves", "search")
-    plan = Protocol({material.window: material}, settings.seeds).plans()[0]
+    inputs = reader.read(settings, settings.window[0], own_partition(reader.tokens.data), windows)
+    design = Design({inputs.window: inputs}, seeds)
+    (plan,) = design.plans()
     longest = settings.privileged[-1]
     arms = [plan.teacher(longest)] if method == "teacher" else METHODS[method](plan)
     arm = next((a for a in arms if a.teacher_windows == (longest,)), arms[0])
-    check_teachers_see_more([arm], material.window, material)
-    return replace(arm, control=None), material
+    check_teachers_see_more([arm], inputs.window, inputs)
+    return replace(arm, control=None), design

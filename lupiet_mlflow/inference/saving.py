@@ -1,0 +1,33 @@
+"""A model of any kind, ready to be saved."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lupiet_mlflow.checksums import checksums_of
+from lupiet_mlflow.inference.fingerprints import TRAINED_ON
+from lupiet_mlflow.inference.predictor import CHECKSUMS_FILE, SPEC_FILE, Spec
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelToSave:
+    """Its costly parts are functions, since a model that is registered already needs none of them."""
+
+    spec: Spec
+    key: str
+    """Stands for its weights."""
+    save_parts: Callable[[Path], None]
+    """Writes its weights and readers into a folder."""
+    trained_on: Callable[[], np.ndarray]
+    """Fingerprints of the cases that have shaped it."""
+    card: Callable[[], str]
+    tags: Mapping[str, Any] = field(default_factory=dict)
+
+    def save(self, folder: Path) -> None:
+        (folder / SPEC_FILE).write_text(self.spec.model_dump_json(indent=2), encoding="utf-8")
+        self.save_parts(folder)
+        np.save(folder / TRAINED_ON, self.trained_on())
+        (folder / CHECKSUMS_FILE).write_text(checksums_of(folder), encoding="utf-8")

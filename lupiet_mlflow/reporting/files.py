@@ -1,0 +1,52 @@
+"""A command's record, and the files of the report that is made from it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from lupiet_mlflow.evaluation.predictions import Predictions
+from lupiet_mlflow.reporting.page import Page
+from lupiet_mlflow.reporting.phenotypes import PhenotypeRecord, phenotype_frame, phenotype_page, phenotype_tables
+from lupiet_mlflow.reporting.pretraining import (
+    PretrainingRecord,
+    pretraining_frame,
+    pretraining_page,
+    pretraining_table,
+)
+from lupiet_mlflow.reporting.record import FORMAT, SearchRecord, StudyRecord
+from lupiet_mlflow.reporting.results import results_frame, results_table
+from lupiet_mlflow.reporting.study_page import study_page
+from lupiet_mlflow.reporting.surface import surface
+from lupiet_mlflow.reporting.tables import write_csv
+
+AnyRecord = StudyRecord | PretrainingRecord | PhenotypeRecord
+Seeds = Mapping[str, Sequence[Predictions]]
+"""Each arm's seeds' predictions, by the arm's name."""
+RECORD_FILE = "record.json"
+
+
+def write_report(folder: Path, record: AnyRecord, seeds: Seeds | None = None) -> Page:
+    """Writes the record, the page, and the main table as CSV and LaTeX."""
+    if isinstance(record, StudyRecord):
+        page, frame, tables = study_page(record, seeds or {}), results_frame(record), [results_table(record)]
+    elif isinstance(record, PhenotypeRecord):
+        page, frame, tables = phenotype_page(record), phenotype_frame(record), phenotype_tables(record)
+    else:
+        page, frame, tables = pretraining_page(record), pretraining_frame(record), [pretraining_table(record)]
+    if record.format == FORMAT:  # An older record stays as its release wrote it.
+        (folder / RECORD_FILE).write_text(record.model_dump_json(indent=2), encoding="utf-8")
+    (folder / "report.html").write_text(page.html(), encoding="utf-8")
+    (folder / "results.tex").write_text("\n".join(table.latex() for table in tables), encoding="utf-8")
+    write_csv(frame, folder / "results.csv")
+    return page
+
+
+def write_search(folder: Path, record: SearchRecord) -> None:
+    (folder / "search.json").write_text(record.model_dump_json(indent=2), encoding="utf-8")
+    (folder / "best.json").write_text(json.dumps(record.trials[record.best].point, indent=2), encoding="utf-8")
+    rows = [trial.model_dump(exclude={"point"}) | trial.point for trial in record.trials]
+    write_csv(pl.DataFrame(rows, infer_schema_length=None), folder / "trials.csv")
+    if figure := surface(record):
+        (folder / "surface.svg").write_text(figure, encoding="utf-8")

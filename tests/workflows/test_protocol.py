@@ -1,0 +1,35 @@
+"""The protocol, with no store."""
+
+from sklearn.metrics import roc_auc_score
+
+from lupiet_mlflow.cohort.preparation import prepare_data
+from lupiet_mlflow.text.tokens import tokenise
+from lupiet_mlflow.training.executor import Executor
+from lupiet_mlflow.workflows.config_files import read_config
+from lupiet_mlflow.workflows.study.config import StudyConfig
+from lupiet_mlflow.workflows.study.design import study_designs
+from lupiet_mlflow.workflows.study.inputs import InputsReader
+from lupiet_mlflow.workflows.study.protocol import Protocol, choose_winner
+from lupiet_mlflow.workflows.study.schedule import Schedule
+from tests.cohorts import write_study
+
+
+def test_a_whole_protocol_runs_with_no_store_and_its_winner_is_the_best_early_arm_on_validation(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "there-is://no-store")
+    config = write_study(tmp_path, methods=["linear", "baseline", "lupiet"], search={"distillation_trials": 2})
+    settings, executor = read_config(config).checked(StudyConfig), Executor()
+    designs = study_designs(settings, InputsReader(tokenise(prepare_data(settings.data, settings.window)), executor))
+    protocol = Protocol(designs[0], executor, Schedule.announced(designs))
+
+    protocol.search_architecture()
+    protocol.train_teachers()
+    assert list(protocol.trained) == ["teacher-3d"]
+    protocol.train_students()
+
+    scores = {}
+    for trained in protocol.arms:
+        answers = trained.seeds[0].predictions.frame().filter(split="validation")
+        scores[trained.arm.name] = roc_auc_score(answers["label"].cast(int), answers["probability"])
+    assert scores.pop("teacher-3d") > max(scores.values())
+    assert list(scores) == ["linear", "baseline", "lupiet-3d"]
+    assert scores[choose_winner(protocol.arms, settings.window[0]).arm.name] == max(scores.values())
