@@ -40,6 +40,7 @@ def simulated_study(seed, patients=100, cases=600, seed_noise=0.5, gains=None, n
         arms.append(
             ArmRecord(
                 name=method,
+                family=method,
                 method=method,
                 window="3d" if method == "teacher" else "24h",
                 teacher_windows=("3d",) if method in ("lupiet", "transfer", "mixed") else (),

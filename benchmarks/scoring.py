@@ -19,6 +19,7 @@ from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.files.formats import open_table
 from lupiet_mlflow.inference.classifier import ClassifierSpec
 from lupiet_mlflow.inference.loading import load_predictor
+from lupiet_mlflow.inference.predictor import SPEC_FILE
 from lupiet_mlflow.text.vocabulary import Vocabulary
 
 
@@ -49,7 +50,7 @@ def main():
             copy_weights(network, reference)
             save_file(network.state_dict(), folder / "member-0.safetensors")
             vocabulary.save(folder)
-            ClassifierSpec(
+            spec = ClassifierSpec(
                 kind="early",
                 layout=Layout(columns={name: name for name in ("case_id", "text", "order")}),
                 classes=("0", "1"),
@@ -58,7 +59,8 @@ def main():
                 reader_key="",
                 calibrations=(Calibration(),),
                 threshold=0.5,
-            ).save(folder)
+            )
+            (folder / SPEC_FILE).write_text(spec.model_dump_json())
             reference.to(best_device())
             slow = seconds(partial(plainly, reference, folder / "notes.csv", vocabulary, batch))
             fast, least = seconds(partial(ours, folder)), floor(partial(ours, folder))

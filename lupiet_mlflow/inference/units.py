@@ -1,6 +1,6 @@
 """Reading whole cases as words or as concepts, as encoders and bags do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -35,7 +35,7 @@ class UnitReader:
             if "concepts" not in cases.frame.columns:
                 raise ModelError(f"The model reads concepts, and was given only words. {HOW_TO_GIVE_CONCEPTS}")
             texts = given_concepts(cases.frame)
-        return self.vocabulary.encode(texts, cases.frame["documents"].to_numpy(), limit)
+        return replace(self.vocabulary.encode(texts, cases.frame["documents"].to_numpy()), limit=limit)
 
     def knows(self, texts: pl.Series, learnt: np.ndarray | bool) -> np.ndarray:
         """A chart with no concept is an ordinary one: it has none of the findings."""

@@ -15,7 +15,8 @@ from lupiet_mlflow.training.task import Task
 @dataclass(frozen=True)
 class Arm:
     method: str
-    name: str
+    family: str
+    """Its name, whatever its early window and its share of the training cases."""
     about: str
     """One sentence for the run table and the model card."""
     window: Window
@@ -26,6 +27,12 @@ class Arm:
     """The arms that it learns from, which a study reports too."""
     control: str | None = None
     """The name of the arm that is the same in all but later text."""
+    suffix: str = ""
+
+    @property
+    def name(self) -> str:
+        share = "" if self.job.fraction == 1 else f"-{100 * self.job.fraction:g}pct".replace(".", "_")
+        return f"{self.family}{self.suffix}{share}"
 
     @property
     def early(self) -> bool:
@@ -52,7 +59,6 @@ class Arm:
         job = self.job.with_fraction(fraction)
         return replace(
             self,
-            name=f"{self.name}-{100 * fraction:g}pct".replace(".", "_"),
             about=f"{self.about} It has {len(job.rows):,} of the {len(self.job.rows):,} training cases.",
             job=job,
             control=None,
@@ -82,7 +88,7 @@ class Plan:
     def teacher(self, window: Window) -> Arm:
         """The same model on a privileged window. Every arm that needs it shares it."""
         about = f"A teacher that reads {window}. It cannot be deployed early."
-        return Arm("teacher", f"teacher-{window.slug}{self.teacher_suffix}", about, window, self.job(window))
+        return Arm("teacher", f"teacher-{window.slug}", about, window, self.job(window), suffix=self.teacher_suffix)
 
     def baseline(self) -> Arm:
         return self.arm("baseline", f"Trained on {self.window} alone.")
@@ -91,5 +97,7 @@ class Plan:
         self, method: str, about: str, windows: tuple[Window, ...] = (), taught_by: tuple[Arm, ...] = (), **job: Any
     ) -> Arm:
         """An early arm that uses these privileged windows. `job` sets fields of its job."""
-        name = "-".join([method, *(window.slug for window in windows)]) + self.suffix
-        return Arm(method, name, about, self.window, self.job(self.window, **job), windows, taught_by)
+        family = "-".join([method, *(window.slug for window in windows)])
+        return Arm(
+            method, family, about, self.window, self.job(self.window, **job), windows, taught_by, suffix=self.suffix
+        )

@@ -33,8 +33,8 @@ def _arm(plan: Plan, student: Kind, later: tuple[Window, ...], method: str) -> A
         also_windows=((str(windows[0]),) if plan.plus.reads_ahead(plan.window, plan.privileged) else ()),
         **_model(plan, student),
     )
-    name = f"{method}{plan.suffix}" if student == "hybrid" else f"{method}-{student}{plan.suffix}"
-    return Arm(method, name, about, plan.window, job, later)
+    family = method if student == "hybrid" else f"{method}-{student}"
+    return Arm(method, family, about, plan.window, job, later, suffix=plan.suffix)
 
 
 def _teachers(plan: Plan, windows: tuple[Window, ...]) -> tuple[Job, ...]:

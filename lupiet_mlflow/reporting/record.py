@@ -1,7 +1,10 @@
 """What a study did, as stored in `record.json`. With the seeds' predictions, it rebuilds the report."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import model_validator
 
 from lupiet_mlflow.evaluation.metrics import Metric, merit
 from lupiet_mlflow.reporting.profile import Profile
@@ -15,6 +18,8 @@ FORMAT = 2
 
 class ArmRecord(Settings):
     name: str
+    family: str
+    """Its name, whatever its early window and its share of the training cases."""
     method: str
     window: str
     teacher_windows: tuple[str, ...]
@@ -28,6 +33,11 @@ class ArmRecord(Settings):
     """The early window whose cohort it was trained and scored on. Windows with the same cases name the first."""
     metrics: dict[str, float]
     """The mean of the seeds' scores, with `_std` and `_ensemble`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, saved: dict[str, Any]) -> dict[str, Any]:
+        return saved if "family" in saved else saved | {"family": re.sub(r"(-at-\w+)?(-\w+pct)?$", "", saved["name"])}
 
 
 def validation_merit(metrics: Mapping[str, float], metric: str) -> float:

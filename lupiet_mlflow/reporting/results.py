@@ -53,9 +53,9 @@ def results_table(study: StudyRecord) -> TextTable:
     ]
     notes = [
         f"Mean (std) over seeds. The last two columns are the {NAMES[study.metric]} of the seeds' ensemble.",
-        (f"CV is the mean (std) over {study.folds} folds." if study.folds else ""),
-        ("* won on validation." if study.winners else ""),
-        SYNTHETIC * study.synthetic,
+        f"CV is the mean (std) over {study.folds} folds." if study.folds else "",
+        "* won on validation." if study.winners else "",
+        SYNTHETIC if study.synthetic else "",
     ]
     return TextTable(
         f"Results of {study.name}" + (" (synthetic data)" if study.synthetic else ""),

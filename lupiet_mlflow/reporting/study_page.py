@@ -1,6 +1,5 @@
 """A study's report."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -20,6 +19,7 @@ from lupiet_mlflow.reporting.tables import TextTable
 from lupiet_mlflow.reporting.verdict import Verdict
 
 MOST_SUBGROUPS = 30
+_OF_MANY_CLASSES = " The first two curves pool each class against the rest; calibration is of the likeliest."
 
 
 def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -> Page:
@@ -57,12 +57,7 @@ def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -
             Section("Every arm", tables=[results_table(study)]),
             Section(
                 "On the test cases",
-                "Ensembles, calibrated on validation."
-                + (
-                    " The first two curves pool each class against the rest; calibration is of the likeliest."
-                    if not binary
-                    else ""
-                ),
+                "Ensembles, calibrated on validation." + ("" if binary else _OF_MANY_CLASSES),
                 figures=[figures.curves({name: ensemble.of("test") for name, ensemble in ensembles.items()})],
                 tables=[_at_threshold(ensembles)] if binary else [],
             ),
@@ -159,7 +154,7 @@ def _learning_curves(study: StudyRecord, window: str) -> list[str]:
     series = defaultdict(list)
     for arm in study.arms:
         if arm.window == window:
-            series[_family(arm)].append(_point(study, arm, arm.fraction))
+            series[arm.family].append(_point(study, arm, arm.fraction))
     return [figures.lines(series, "share of the training cases", f"test {NAMES[study.metric]}")]
 
 
@@ -168,14 +163,9 @@ def _by_window(study: StudyRecord) -> list[str]:
     series = defaultdict(list)
     for arm in study.arms:
         if arm.fraction == 1 and (arm.method != "teacher" or arm.cohort == study.arms[0].cohort):
-            name = "baseline, then teachers" if arm.method in ("baseline", "teacher") else _family(arm)
+            name = "baseline, then teachers" if arm.method in ("baseline", "teacher") else arm.family
             series[name].append(_point(study, arm, windows.index(arm.window)))
     return [figures.lines(series, "window", f"test {NAMES[study.metric]}", windows)] if len(windows) > 1 else []
-
-
-def _family(arm: ArmRecord) -> str:
-    """The arm's name, whatever its early window and share."""
-    return re.sub(r"(-at-\w+)?(-\w+pct)?$", "", arm.name)
 
 
 def _point(study: StudyRecord, arm: ArmRecord, x: float) -> figures.Point:

@@ -28,12 +28,10 @@ class Sequences:
         return cls(items, table, ends - lengths, ends, limit)
 
     @classmethod
-    def of_documents(
-        cls, items: np.ndarray, table: np.ndarray, lengths: np.ndarray, counts: np.ndarray, limit: int | None
-    ) -> Self:
+    def of_documents(cls, items: np.ndarray, table: np.ndarray, lengths: np.ndarray, counts: np.ndarray) -> Self:
         """From documents of these `lengths`, of which each case has `counts`."""
         bounds = np.cumsum(np.r_[0, lengths])[np.cumsum(np.r_[0, counts])]
-        return cls(items, table, bounds[:-1], bounds[1:], limit)
+        return cls(items, table, bounds[:-1], bounds[1:])
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -67,7 +67,7 @@ class SubwordReader(Reader):
 
     def encode(self, texts: pl.Series, counts: np.ndarray) -> Sequences:
         ids, lengths = self._ids(texts)
-        return Sequences.of_documents(ids, self.table, lengths, counts, None)
+        return Sequences.of_documents(ids, self.table, lengths, counts)
 
     def knows(self, texts: pl.Series, learnt: np.ndarray | bool) -> np.ndarray:
         return self._model.knows(texts)

@@ -48,15 +48,15 @@ class Vocabulary:
     def ids(self, words: Iterable[str]) -> np.ndarray:
         return np.array([self._ids.get(word, 0) for word in words], dtype=np.int64)
 
-    def encode(self, texts: pl.Series, counts: np.ndarray, limit: int | None) -> Sequences:
+    def encode(self, texts: pl.Series, counts: np.ndarray) -> Sequences:
         """The input for some cases, of which each has `counts` of the texts."""
         words = split_words(texts, signs=self.signs)
         table = self.ids([UNKNOWN, *words.distinct])
-        return Sequences.of_documents(words.ids + 1, table, words.lengths, counts, limit)
+        return Sequences.of_documents(words.ids + 1, table, words.lengths, counts)
 
     def knows(self, texts: pl.Series, learnt: np.ndarray | bool = True) -> np.ndarray:
         """Whether each text has a word of the vocabulary, of those that a model has `learnt`."""
-        return self.encode(texts, np.ones(len(texts), int), None).has_any(self.are_words & learnt)
+        return self.encode(texts, np.ones(len(texts), int)).has_any(self.are_words & learnt)
 
     @cached_property
     def are_words(self) -> np.ndarray:

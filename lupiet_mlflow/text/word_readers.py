@@ -29,7 +29,7 @@ class BagReader(Reader):
         return cls(fit_vocabulary(corpus.tokens, corpus.training_rows, corpus.vocabulary))
 
     def encode(self, texts: pl.Series, counts: np.ndarray) -> Sequences:
-        return self.vocabulary.encode(texts, counts, None)
+        return self.vocabulary.encode(texts, counts)
 
     def save(self, folder: Path, *, whole: bool) -> None:
         self.vocabulary.save(folder)

@@ -108,7 +108,7 @@ ONLY_THESE = """if True:
     from packaging.requirements import Requirement
     from packaging.utils import canonicalize_name
 
-    listed, waiting = set(), [Requirement(line) for line in open(f"{sys.argv[1]}/requirements.txt")]
+    listed, waiting = set(), [Requirement(line.strip()) for line in open(f"{sys.argv[1]}/requirements.txt")]
     while waiting:
         if (name := canonicalize_name(waiting.pop().name)) not in listed:
             listed.add(name)

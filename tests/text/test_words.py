@@ -53,7 +53,7 @@ def test_a_window_of_the_stored_tokens_is_its_text_encoded_afresh(tmp_path):
     texts = pl.Series([text for texts in texts_by_case(data, "24h").values() for text in texts])
 
     stored = Sequences(tokens.ids, vocabulary.ids(tokens.lexicon), *tokens.spans(window))
-    afresh = vocabulary.encode(texts, data.counts(window), None)
+    afresh = vocabulary.encode(texts, data.counts(window))
 
     np.testing.assert_array_equal(stored.values(), afresh.values())
     np.testing.assert_array_equal(stored.lengths, afresh.lengths)

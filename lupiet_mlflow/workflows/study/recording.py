@@ -120,6 +120,7 @@ class StudyRecorder(Listener):
         arm, runs = trained.arm, self.arms[trained.arm.name]
         return ArmRecord(
             name=arm.name,
+            family=arm.family,
             method=arm.method,
             window=str(arm.window),
             teacher_windows=tuple(map(str, arm.teacher_windows)),
