@@ -12,8 +12,8 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
-from typing import Literal, NamedTuple
+from itertools import chain, count, islice, takewhile
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -43,7 +43,8 @@ def read_delimited(file: TableFile) -> Table:
         for separator in ",;\t|"
     ]
     number, separator, header = candidates[file.find_header([cells for *_, cells in candidates])]
-    body = _Body(file, number, separator, [name.strip() for name in header], '"' in lines[number - 1])
+    quoted = ['"' in line for line in lines[:number]]
+    body = _Body(file, number, separator, [name.strip() for name in header], quoted[-1], any(quoted[:-1]))
     return Table(file.name, body.header, body.batches)
 
 
@@ -65,11 +66,12 @@ class _Body:
     separator: str
     header: list[str]
     quoted_header: bool
+    quoted_title: bool
 
     def batches(self, names: list[str]) -> Iterator[Rows]:
         outline, first = self._outline(), self.header_row + 1
-        quoting = self._quoting(escaped='\\"' in outline)
-        if quoting == "doubled" and self._is_well_quoted(outline):
+        quoting = self._quoting(escaped=any('\\"' in block for block in outline))
+        if quoting == "doubled" and not self.quoted_title and self._is_well_quoted(outline):
             with suppress(pa.ArrowInvalid):  # A row has too few cells or too many.
                 for frame in read_ahead(self._read_with_arrow(names)):
                     yield Rows.numbered(self.file.name, frame, first)
@@ -95,23 +97,24 @@ class _Body:
         ) as reader:
             yield from (pl.DataFrame(batch.rename_columns(names)) for batch in reader)
 
-    def _outline(self) -> str:
+    def _outline(self) -> list[str]:
         """Each quote mark with the characters beside it, which is all that decides what the mark does."""
 
-        def around_quotes(block: bytes) -> str:
-            codes = np.frombuffer(block, np.uint8)
+        def around_quotes(block: bytes | str) -> str:
+            codes = np.frombuffer(block.encode() if isinstance(block, str) else block, np.uint8)
             quotes = np.r_[False, codes == ord('"'), False]
-            return codes[quotes[:-2] | quotes[1:-1] | quotes[2:]].tobytes().decode("latin-1")
+            return codes[quotes[:-2] | quotes[1:-1] | quotes[2:]].tobytes().decode("latin-1").replace("\r", "\n")
 
         with self.file.open_text() as text:
-            for _ in range(self.header_row):
-                text.readline()
-            blocks = iter(lambda: (text.read(2**21) + text.readline()).encode(), b"")
-            return "\n".join(map_ahead(around_quotes, blocks, 1))
+            # UTF-8 needs no decoding for this, which would take longer than all the rest.
+            source: IO[Any] = text.buffer if self.file.encoding == "utf-8" else text
+            blocks = takewhile(bool, (source.read(2**21) + source.readline(2**24) for _ in count()))
+            return list(map_ahead(around_quotes, blocks, 2))
 
-    def _is_well_quoted(self, outline: str) -> bool:
+    def _is_well_quoted(self, outline: list[str]) -> bool:
         with suppress(csv.Error):
-            deque(csv.reader(io.StringIO(outline), delimiter=self.separator, strict=True), maxlen=0)
+            lines = chain.from_iterable(map(io.StringIO, outline))
+            deque(csv.reader(lines, delimiter=self.separator, strict=True), maxlen=0)
             return True
         return False
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Annotated, Literal
+from typing import Annotated, Literal, TextIO
 
 from pydantic import AfterValidator
 
@@ -59,7 +59,7 @@ class TableFile:
         return self.path.suffix.lower() == ".gz"
 
     @contextmanager
-    def open_text(self) -> Iterator[IO[str]]:
+    def open_text(self) -> Iterator[TextIO]:
         """Gzipped or not, with every kind of line end read as one."""
         opener = gzip.open if self.is_gzipped else open
         try:
@@ -88,6 +88,6 @@ class TableFile:
         return matches.index(max(matches))
 
 
-def open_text(path: Path) -> AbstractContextManager[IO[str]]:
+def open_text(path: Path) -> AbstractContextManager[TextIO]:
     """A UTF-8 file that is no table."""
     return TableFile(path, path.name).open_text()

@@ -54,8 +54,9 @@ class Profile(Settings):
         parts = {part: cases.filter(part=part) for part in (*SPLITS, "unlabelled")}
         labels = cases["label"].drop_nulls().value_counts().sort("count", "label", descending=[True, False])
         counts = {(p, c): n for p, c, n in cases.group_by("part", "label").len().iter_rows()}
-        documents = data.documents.join(cases.select("row", "part"), on="row", maintain_order="left")
-        openings = documents.filter(early.holds()).group_by("row", "part").agg("fingerprint")
+        documents = data.documents.select("row", "fingerprint", "elapsed", early=early.holds())
+        documents = documents.join(cases.select("row", "part"), on="row", maintain_order="left")
+        openings = documents.filter("early").group_by("row", "part").agg("fingerprint")
         return cls(
             flow=data.flow(early),
             cases={part: len(members) for part, members in parts.items()},
@@ -103,7 +104,7 @@ def _privilege(data: PreparedData, window: Window, early: Window) -> dict[str, f
     shares = {"nothing_more": float(np.mean((data.counts(window) <= data.counts(early))[cohort]))}
     if "outcome_time" in data.cases.columns:
         outcomes = data.cases.filter(cohort).select("row", outcome=pl.col("outcome_time") - pl.col("start"))
-        read = data.documents.filter(window.holds()).join(outcomes, on="row")
+        read = data.documents.lazy().filter(window.holds()).select("row", "elapsed").collect().join(outcomes, on="row")
         past = read.filter(pl.col("elapsed") >= pl.col("outcome"))["row"].n_unique()
         shares["past_outcome"] = past / len(outcomes)
     return shares

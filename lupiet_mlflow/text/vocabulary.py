@@ -19,6 +19,7 @@ from lupiet_mlflow.settings import ConfigPath, Settings
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.text.tokens import Tokens
 from lupiet_mlflow.text.words import are_words, split_words
+from lupiet_mlflow.threads import map_ahead
 
 UNKNOWN = "<unknown>"
 
@@ -98,11 +99,17 @@ def fit_vocabulary(tokens: Tokens, rows: np.ndarray, settings: VocabularySetting
 
 def _count(tokens: Tokens, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each word of the lexicon, its occurrences and the people whose cases have it."""
-    counts, people = np.zeros((2, len(tokens.lexicon)), np.int64)
     starts, ends = tokens.spans(WholeTimeline())
-    for cases in tokens.data.cases[rows].group_by("person").agg("row")["row"].to_list():
-        ids = np.concatenate([tokens.read(starts[row], ends[row]) for row in cases])
-        distinct, times = np.unique(ids, return_counts=True)
-        counts[distinct] += times
-        people[distinct] += 1
-    return counts, people
+
+    def count(people: pl.Series) -> np.ndarray:
+        counts = np.zeros((2, len(tokens.lexicon)), np.int64)
+        for cases in people.to_list():
+            ids = np.concatenate([tokens.read(starts[row], ends[row]) for row in cases])
+            distinct, times = np.unique(ids, return_counts=True)
+            counts[0, distinct] += times
+            counts[1, distinct] += 1
+        return counts
+
+    people = tokens.data.cases[rows].group_by("person").agg("row")["row"]
+    counts = np.sum(list(map_ahead(count, (people[::2], people[1::2]), 2)), axis=0)
+    return counts[0], counts[1]
