@@ -7,7 +7,7 @@ from lupiet_mlflow.settings import OneOrMore, Settings, yaml_text
 
 YES_OR_NO = ("0", "1")
 YES_SPELLINGS, NO_SPELLINGS = ["1", "true", "t", "yes", "y"], ["0", "-1", "false", "f", "no", "n"]
-_WHOLE_FLOAT = r"^(-?\d+)[.,]0+$"
+_WHOLE_FLOAT = r"^(-?\d+)([.,]0+)?([eE][+-]?0+)?$"
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?%?$"
 _MARKS = r"^([.?]+|#[a-z/0]+[!?]?|<na>)$"
 """What SAS, a spreadsheet or pandas writes where a value is missing. None of them names a class."""
@@ -25,7 +25,7 @@ class LabelSettings(Settings):
 
     def read_labels(self, rows: Rows, role: str, column: str) -> pl.Series:
         """The tidy labels of a role. A value that may be a measurement, or a mark for "missing", needs a decision."""
-        labels = rows.frame[role]
+        labels = rows.frame[role].str.normalize("NFKC")  # A Japanese keyboard has its own digits.
         labels = labels.set(_plain(labels).is_in(_plain(self.missing_labels).implode()).fill_null(False), None)
         plain = _plain(labels)
         if self.classes:

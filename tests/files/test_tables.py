@@ -88,7 +88,7 @@ def test_the_size_of_a_batch_changes_nothing(tmp_path, tables, monkeypatch):
     assert prepared_tables(tmp_path, *tables).manifest.digest == whole.manifest.digest
 
 
-@pytest.mark.parametrize("spelt", [("no", "YES"), ("False", "true"), ("0.0", "1.0"), ("N", "y"), ("-1", "1")])
+@pytest.mark.parametrize("spelt", [("no", "YES"), ("False", "true"), ("0.0", "1.0"), ("N", "y"), ("0.00E+00", "1.0e0"), ("\uff10", "\uff11"), ("-1", "1")])
 def test_labels_may_be_spelt_as_yes_and_no(tmp_path, tables, spelt):
     notes, stays = tables
     clean = prepared_tables(tmp_path, notes, stays).manifest.digest
