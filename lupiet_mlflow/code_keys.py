@@ -8,7 +8,7 @@ from pathlib import Path
 from lupiet_mlflow import cache
 from lupiet_mlflow.checksums import file_digest
 
-_CHANGE_NO_RESULT = ("cache", "checksums", "code_keys", "errors", "terminal")
+_CHANGE_NO_RESULT = [f"lupiet_mlflow.{name}" for name in ("cache", "checksums", "code_keys", "errors", "terminal")]
 
 
 @memoised
@@ -25,9 +25,10 @@ def package_digest() -> str:
 
 def source_files(*modules: str) -> set[Path]:
     found: set[Path] = set()
+    ignored = set(map(_file_of, _CHANGE_NO_RESULT))
     waiting = [_file_of(module) or Path(str(sys.modules[module].__file__)) for module in modules]
     while waiting:
-        if (path := waiting.pop()) not in found and path.stem not in _CHANGE_NO_RESULT:
+        if (path := waiting.pop()) not in found and path not in ignored:
             found.add(path)
             waiting += _read(path)[1]
     return found
@@ -40,6 +41,8 @@ def _read(path: Path) -> tuple[str, list[Path]]:
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and node.module:
             imported += [_file_of(f"{node.module}.{alias.name}") or _file_of(node.module) for alias in node.names]
+        elif isinstance(node, ast.Import):
+            imported += [_file_of(alias.name) for alias in node.names]
         elif isinstance(node, ast.Raise):
             node.exc = None
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):

@@ -51,7 +51,11 @@ def files_run_by(work):
         threading.setprofile(None)
     # A module's first import also runs its classes' bodies.
     paths = {Path(code.co_filename) for code in called if code.co_argcount}
-    return {path for path in paths if cache.PACKAGE in path.parents and path.stem not in code_keys._CHANGE_NO_RESULT}
+    return {
+        path
+        for path in paths
+        if cache.PACKAGE in path.parents and f"lupiet_mlflow.{path.stem}" not in code_keys._CHANGE_NO_RESULT
+    }
 
 
 @pytest.mark.parametrize("changes", [{"objective": Distillation(), "teachers": (job("late"),)}, {"model": Hybrid()}])

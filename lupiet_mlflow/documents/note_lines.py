@@ -21,8 +21,9 @@ def likely_line_columns(unused: Collection[str]) -> dict[str, str]:
 
 def refuse_unjoined(rows: Rows, likely: dict[str, str]) -> None:
     note_id, line = (yaml_text(likely[role]) for role in LINE_ROLES)
+    numbers = rows.values(likely["line"]).cast(pl.Float64, strict=False)
     rows.refuse(
-        rows.values(likely["line"]).cast(pl.Float64, strict=False) > 1,
+        numbers > (0 if (numbers == 0).any() else 1),
         likely["line"],
         f"seems to number the lines of a note. Add {{note_id: {note_id}, line: {line}}} to data.columns to join them, "
         "or {line: null} if each row is a whole document.",

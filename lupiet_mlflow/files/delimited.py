@@ -29,6 +29,8 @@ from lupiet_mlflow.threads import map_ahead, read_ahead
 Quoting = Literal["doubled", "backslash", "none"]
 """How a quote mark in a cell is written: as in most files, as by Spark, or with no cell ever quoted."""
 _ESCAPE = re.compile(r'\\(["\\])')
+_FOOTER = re.compile(r"\(?\d+ rows?( affected| selected)?[.)]?|Completion time: .*")
+"""What database clients print below the rows."""
 _ESCAPED_QUOTE = "\ufdd0"
 """Stands in for one while a row is parsed. Unicode sets this character aside for such use."""
 
@@ -36,15 +38,17 @@ _ESCAPED_QUOTE = "\ufdd0"
 def read_delimited(file: TableFile) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), 4 * BATCH_CHARACTERS))
     with file.open_text() as text:
-        lines = list(islice(iter(lambda: text.readline(2**16), ""), HEADER_WITHIN))
+        lines = [line.removeprefix("\ufeff") for line in islice(iter(lambda: text.readline(2**16), ""), HEADER_WITHIN)]
     candidates = [
         (number, separator, next(csv.reader([line], delimiter=separator), []))
         for number, line in enumerate(lines, 1)
         for separator in ",;\t|"
     ]
-    number, separator, header = candidates[file.find_header([cells for *_, cells in candidates])]
+    number, separator, _ = candidates[file.find_header([cells for *_, cells in candidates])]
     quoted = ['"' in line for line in lines[:number]]
-    body = _Body(file, number, separator, [name.strip() for name in header], quoted[-1], any(quoted[:-1]))
+    reader = csv.reader(lines[number - 1 :], delimiter=separator)  # A name may have a line break in it.
+    header = [name.strip() for name in next(reader)]
+    body = _Body(file, number - 1 + reader.line_num, separator, header, quoted[-1], any(quoted[:-1]))
     return Table(file.name, body.header, body.batches)
 
 
@@ -160,7 +164,7 @@ class _Body:
 
     def _records(self, quoting: Quoting) -> Iterator[tuple[int, list[str]]]:
         """Each row's last line, and its cells."""
-        width, row, fragment = len(self.header), self.header_row, None
+        width, row = len(self.header), self.header_row
         with self.file.open_text() as text:
             lines: Iterator[str] = islice(text, self.header_row, None)
             if quoting == "backslash":
@@ -169,17 +173,15 @@ class _Body:
             reader = csv.reader(lines, delimiter=self.separator, quoting=quotes, strict=True)
             try:
                 for row, cells in enumerate(reader, self.header_row + 1):
-                    if fragment and any(cells):
-                        raise self._error(
-                            fragment,
-                            f"one cell under a header of {width}. Put quotes around text that has line breaks.",
-                        )
+                    if len(cells) == 1 and _FOOTER.fullmatch(cells[0].strip()):
+                        cells = []
                     if len(cells) != width and "".join(cells).strip():
-                        if quoting == "none" or "".join(cells[width:]).strip():
-                            fix = f"Put quotes around text that holds {self.separator!r}."
-                            raise self._error(row, f"{len(cells)} cells under a header of {width}. {fix}")
-                        # Rows may leave out their last cells. One cell alone is a footer, or the rest of a broken note.
-                        fragment = row if len(cells) == 1 and width > 2 else None
+                        # A row may leave out its last cells, but one cell alone is the rest of a broken note.
+                        is_fragment = len(cells) == 1 and width > 2
+                        if quoting == "none" or is_fragment or "".join(cells[width:]).strip():
+                            fix = f"Put quotes around text that holds {self.separator!r} or a line break."
+                            found = "one cell" if len(cells) == 1 else f"{len(cells)} cells"
+                            raise self._error(row, f"{found} under a header of {width}. {fix}")
                     yield reader.line_num, cells + [""] * (width - len(cells))
             except csv.Error:
                 raise self._error(

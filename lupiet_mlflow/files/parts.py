@@ -19,7 +19,11 @@ def table_files(path: Path) -> list[Path]:
     folder = folder_of_parts(path)
     if (folder / "_delta_log").exists():
         raise DataError(f"{folder.name} is a Delta table, whose folder keeps deleted rows. Export it as Parquet.")
-    found = folder.rglob("*") if folder == path else folder.glob(str(path.relative_to(folder)))
+    try:
+        matched = [path] if folder == path else list(folder.glob(str(path.relative_to(folder))))
+    except ValueError:
+        raise DataError(f"{path} is not a glob. For files at any depth, write one such as notes/**/*.csv.") from None
+    found = {file for match in matched for file in (match, *match.rglob("*"))}
     visible = [p for p in found if not any(name.startswith((".", "_", "~$")) for name in p.relative_to(folder).parts)]
     if not (parts := sorted(part for part in visible if part.is_file() and part.stat().st_size)):
         raise DataError(
@@ -66,5 +70,8 @@ def joined_parts(source: str, parts: Sequence[Table], constants: Sequence[dict[s
                 )
                 yield Rows(source, frame)
 
-    compound = [name for name in header for part in parts if name in part.compound]
+    # What only some parts have may be the first row of a part with no header, and so must not be named in a message.
+    named = [[*part.header, *own] for part, own in zip(parts, constants, strict=True) if not part.sparse]
+    partial = [name for name in header if not all(find_column(name, own) for own in named)]
+    compound = [*partial, *(name for part in parts for name in part.compound)]
     return Table(source, header, batches, compound)

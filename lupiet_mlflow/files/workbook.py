@@ -16,7 +16,8 @@ def read_workbook(file: TableFile) -> Table:
     try:
         book = fastexcel.read_excel(file.path)
         names = [name for name in book.sheet_names if not file.sheet or fold(name) == fold(file.sheet)]
-        sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars() for name in names]
+        loaded = (book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names)
+        sheets = [sheet.to_polars() for sheet in loaded if file.sheet or sheet.visible == "visible"]
     except fastexcel.FastExcelError:
         raise DataError(f"{file.name} is damaged, or is not a workbook. Save it again.") from None
     if not sheets:

@@ -147,6 +147,6 @@ class Recorder:
             if not run.reused:
                 run.log_epochs(trial.history)
                 if trial.error:
-                    raise TrainingError(trial.error)
+                    raise TrainingError(trial.error)  # This ends its run as FAILED, and the search goes on.
                 best = {f"validation/{metric}": value for metric, value in trial.best.validation.items()}
                 run.log(metrics=best | {"train/best_epoch": trial.best.number}, step=len(trial.history) + 1)

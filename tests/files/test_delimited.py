@@ -76,9 +76,11 @@ def test_a_stray_quote_mark_does_no_harm_in_a_long_file(tmp_path):
         ('a,x,1\nb,"I feel bad,1\nc,wound 2",1\n', "row 3: a quote mark may or may not enclose"),
         ('a,"two\nlines",1\nb,"Ouch" he said,1\n', "row 3: a quoted cell is not closed"),
         ('a,"5\\" long",1\nb,"x, y",1\nc,"cut off', "row 4: a quoted cell is not closed"),
+        ('b,"I feel bad,1\nc,wound 2",1\n\n(2 rows affected)\n', "row 2: a quote mark may or may not enclose"),
+        ("a,1,a last note that\nbreaks", "row 3: one cell under a header of 3"),
         ("a,x,1\nb,a note that\nbreaks\nin three,1\n", "row 4: one cell under a header of 3"),
     ],
-    ids=["swallows a row", "text after the quote", "spark cut off", "unquoted line breaks"],
+    ids=["swallows", "text after the quote", "spark cut off", "with a footer", "breaks at the end", "line breaks"],
 )
 def test_doubtful_quoting_is_refused_with_its_row(tmp_path, rows, message):
     with pytest.raises(DataError, match=f"notes.csv, {message}"):
@@ -91,3 +93,10 @@ def test_a_row_may_leave_out_its_last_cells_wherever_it_comes(tmp_path, monkeypa
     content = "A title\n\n" + as_python_writes(rows, lineterminator="\n\n") + "a,x\nb,y,2,,\n"
     assert read(tmp_path, content) == [*rows, ["a", "x", ""], ["b", "y", "2"]]
     assert open_table(tmp_path / "notes.csv", HEADER).read(HEADER).frame[ROW].to_list() == [*range(5, 186, 2), 186]
+
+
+def test_a_clients_footer_and_a_line_break_in_the_header_change_nothing(tmp_path):
+    footer = "\n(2 rows affected)\n\nCompletion time: 2030-01-13T08:00:00\n"
+    rows = [["b", '"I feel bad', "1"], ["c", 'wound 2"', "1"]]
+    assert read(tmp_path, "".join("|".join(row) + "\n" for row in [HEADER, *rows]) + footer) == rows
+    assert read(tmp_path, 'case_id,text,order,"Ward\nname"\na,x,1,7\n') == [["a", "x", "1"]]

@@ -11,7 +11,7 @@ NOTES, STAYS = cohort(24)
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "notes").mkdir()
-    STAYS.write_csv(tmp_path / "stays.csv")
+    STAYS.drop("group").write_csv(tmp_path / "stays.csv")
     NOTES[:50].write_csv(tmp_path / "notes" / "a.csv")
     return tmp_path / "notes"
 
@@ -21,6 +21,7 @@ def folder(tmp_path):
     [
         (f"{CASE_ID}.csv", "case_id,time,text\na,2030-01-13,x\na,soon,x", "notes, part 2, row 3: column 'time'"),
         (f"{CASE_ID}.csv", "case_id,text\na,x", "notes, part 2 has no column 'time'"),
+        ("b.csv", f"{CASE_ID},2030-01-13,x", "notes, part 2 has no column 'case_id'"),
         ("b.csv.bak", "x", "notes, part 2 is not a kind of table.*glob"),
         ("_delta_log", "x", "is a Delta table"),
     ],
@@ -34,8 +35,9 @@ def test_a_bad_part_is_named_by_its_place(folder, name, content, message):
 
 def test_a_new_part_is_noticed(folder):
     before = prepared(documents=folder, cases=folder.parent / "stays.csv")
-    NOTES[50:].write_parquet(folder / "b.parquet")
-    after = prepared(documents=folder, cases=folder.parent / "stays.csv")
+    (folder / "later").mkdir()
+    NOTES[50:].with_columns(unused=1).write_parquet(folder / "later" / "b.parquet")
+    after = prepared(documents=folder / "*", cases=folder.parent / "stays.csv")
     assert (len(before.documents), len(after.documents)) == (50, 96)
     with pytest.raises(DataError, match=r"There is no file .*\*\.tsv"):
         prepared(documents=folder / "*.tsv")

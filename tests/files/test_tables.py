@@ -88,7 +88,18 @@ def test_the_size_of_a_batch_changes_nothing(tmp_path, tables, monkeypatch):
     assert prepared_tables(tmp_path, *tables).manifest.digest == whole.manifest.digest
 
 
-@pytest.mark.parametrize("spelt", [("no", "YES"), ("False", "true"), ("0.0", "1.0"), ("N", "y"), ("0.00E+00", "1.0e0"), ("\uff10", "\uff11"), ("-1", "1")])
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        ("no", "YES"),
+        ("False", "true"),
+        ("0.0", "1.0"),
+        ("N", "y"),
+        ("0.00E+00", "1.0e0"),
+        ("\uff10", "\uff11"),
+        ("-1", "1"),
+    ],
+)
 def test_labels_may_be_spelt_as_yes_and_no(tmp_path, tables, spelt):
     notes, stays = tables
     clean = prepared_tables(tmp_path, notes, stays).manifest.digest
@@ -175,14 +186,14 @@ def test_half_an_emoji_in_json_lines_is_dropped(tmp_path):
 
 def test_json_lines_may_have_pythons_nan_and_blank_lines(tmp_path):
     lines = [
-        '{"case_id": "007", "order": 1, "label": 0, "text": "K: NaN", "age": NaN}',
+        '{"case_id": "007", "order": 1, "label": 0, "text": "K: NaN", "age": [NaN, -Infinity]}',
         "",
         '{"case_id": 7, "order": 1',
     ]
     (tmp_path / "notes.jsonl").write_text("\n".join(lines))
     with pytest.raises(DataError, match="row 3: not a JSON object"):
         prepared("1 doc", documents=tmp_path / "notes.jsonl")
-    (tmp_path / "notes.jsonl").write_text("\n".join(lines) + ', "label": 1.0, "text": "x"}')
+    (tmp_path / "notes.jsonl").write_text("\n".join(lines) + ', "label": true, "text": "x", "age": {"years": 1}}')
     assert texts_by_case(prepared("1 doc", documents=tmp_path / "notes.jsonl")) == {"007": ["K: NaN"], "7": ["x"]}
 
 
