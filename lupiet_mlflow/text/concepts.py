@@ -110,7 +110,7 @@ def given_concepts(cases: pl.DataFrame) -> pl.Series:
 
 def _spaced(texts: pl.Series, signs: bool) -> pl.Series:
     words = split_words(texts, signs=signs)
-    spelt = pa.array([*words.distinct[:-1], ""], pa.large_string()).take(words.ids)
+    spelt = pa.array([*words.distinct[:-1].to_list(), ""], pa.large_string()).take(words.ids)
     return " " + pl.Series(pa.LargeListArray.from_arrays(np.r_[0, words.lengths.cumsum()], spelt)).list.join(" ")
 
 

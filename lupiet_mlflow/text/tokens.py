@@ -1,11 +1,9 @@
 """A corpus split into words once, for every window, vocabulary and later study."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -61,15 +59,17 @@ def tokenise_as(data: PreparedData, form: str, texts: Iterable[pl.Series], *, si
     """`texts` has an entry for each of the data's documents, and `form` is a key of their making."""
 
     def build(folder: Path) -> None:
-        lexicon: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
+        # It numbers words as they come, several times as fast as a dict would, for as long as a series uses it.
+        lexicon = pl.Categories.random()
+        empty_word = pl.Series([""], dtype=pl.Categorical(lexicon))
         lengths = []
         with (folder / "ids.bin").open("wb") as file:
             for words in map_ahead(partial(split_words, signs=signs), texts, _THREADS):
-                places = np.fromiter(map(lexicon.__getitem__, words.distinct), np.int32)
+                places = words.distinct.cast(empty_word.dtype).to_physical().cast(pl.Int32).to_numpy()
                 places.take(words.ids).tofile(file)
                 lengths.append(words.lengths)
         np.save(folder / "lengths.npy", np.concatenate(lengths))
-        (folder / "lexicon.json").write_text(json.dumps(list(lexicon)))
+        (folder / "lexicon.json").write_text(json.dumps(lexicon.to_series().to_list()))
 
     key = cache.key(data.manifest.digest, form, signs, code_key(__name__))
     return Tokens(data, cache.entry("tokens", key, build), signs)

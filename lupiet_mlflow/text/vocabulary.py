@@ -52,7 +52,7 @@ class Vocabulary:
     def encode(self, texts: pl.Series, counts: np.ndarray) -> Sequences:
         """The input for some cases, of which each has `counts` of the texts."""
         words = split_words(texts, signs=self.signs)
-        table = self.ids([UNKNOWN, *words.distinct])
+        table = self.ids([UNKNOWN, *words.distinct.to_list()])
         return Sequences.of_documents(words.ids + 1, table, words.lengths, counts)
 
     def knows(self, texts: pl.Series, learnt: np.ndarray | bool = True) -> np.ndarray:

@@ -30,7 +30,7 @@ _PLAIN = bytes(
 
 @dataclass(frozen=True)
 class Words:
-    distinct: list[str]
+    distinct: pl.Series
     ids: np.ndarray
     """Places in `distinct`, for all the documents end to end."""
     lengths: np.ndarray
@@ -61,6 +61,6 @@ def split_words(texts: pl.Series, *, signs: bool = True) -> Words:
 
     taken = pa.LargeListArray.from_arrays(found_lists.offsets, words.indices).take(encoded.indices)
     bounds = taken.offsets.to_numpy()[pieces.offsets.to_numpy()]
-    distinct = [*words.dictionary.to_pylist(), END_OF_DOCUMENT]
+    distinct = pl.concat([pl.Series(words.dictionary), pl.Series([END_OF_DOCUMENT])])
     ids = np.insert(taken.flatten().to_numpy(), bounds[1:], len(distinct) - 1)
     return Words(distinct, ids, np.diff(bounds) + 1)

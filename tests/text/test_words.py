@@ -17,7 +17,7 @@ from tests.cohorts import cohort, prepared_tables, texts_by_case
 
 def spelt(texts, **options):
     words = split_words(pl.Series(texts, dtype=pl.String), **options)
-    return [[words.distinct[i] for i in ids] for ids in np.split(words.ids, words.lengths.cumsum()[:-1])]
+    return [words.distinct.gather(ids).to_list() for ids in np.split(words.ids, words.lengths.cumsum()[:-1])]
 
 
 @settings(max_examples=100)
