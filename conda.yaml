@@ -37,3 +37,4 @@ dependencies:
       - transformers==5.27.1
       - typer==0.35.0
       - tzdata==2026.6
+      - xxhash==4.1.0

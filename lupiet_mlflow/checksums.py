@@ -4,6 +4,8 @@ import hashlib
 import json
 from pathlib import Path
 
+import xxhash
+
 _LARGE_BYTES = 2**20
 _of_large_files: dict[tuple[int, ...], str] = {}
 
@@ -12,6 +14,12 @@ def file_digest(path: Path) -> str:
     """Of every byte: sizes and modification times can stay the same through an edit."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checksum(path: Path) -> str:
+    """Likewise, and several times as fast. It notices any accident, but could be forged."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def checksums_of(path: Path) -> str:
@@ -33,8 +41,8 @@ def _remembered_digest(path: Path) -> str:
     """A process reads a large file again only if the system has recorded a change to it."""
     found = path.stat()
     if found.st_size < _LARGE_BYTES:
-        return file_digest(path)
+        return checksum(path)
     state = found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
     if state not in _of_large_files:
-        _of_large_files[state] = file_digest(path)
+        _of_large_files[state] = checksum(path)
     return _of_large_files[state]

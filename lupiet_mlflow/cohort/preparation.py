@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.code_keys import code_key
@@ -32,6 +33,7 @@ def prepare_data(source: Source, windows: Sequence[Window], *, for_training: boo
         with tempfile.TemporaryFile(dir=folder, buffering=512) as file:
             spool = Spool(file)
             read = source.read(spool, windows[-1] if isinstance(windows[-1], TimeWindow) else None)
+            pa.default_memory_pool().release_unused()
             documents, remarks = _matched_documents(read)
             cases, documents, cohorts = _select(read, documents, source, windows)
             cases, documents = _number(cases, documents)

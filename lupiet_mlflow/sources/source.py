@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.checksums import file_digest
+from lupiet_mlflow.checksums import checksum
 from lupiet_mlflow.documents.flow import Flow
 from lupiet_mlflow.documents.layout import Layout
 from lupiet_mlflow.documents.spool import Spool
@@ -68,7 +68,7 @@ class Source(LabelSettings, ABC):
         return cache.key(
             type(self).__name__,
             self.model_dump(mode="json", exclude_unset=True, exclude={"new_patients"}),
-            [(path, file_digest(path)) for path in files],
+            [(path, checksum(path)) for path in files],
         )
 
 
