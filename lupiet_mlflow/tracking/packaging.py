@@ -22,7 +22,7 @@ from lupiet_mlflow.tracking.serving import param_names
 
 _SERVING = (
     "mlflow ahocorasick-rs filelock numpy pandas platformdirs polars pyarrow pydantic safetensors scikit-learn "
-    "scipy selectolax striprtf threadpoolctl torch tzdata xxhash"
+    "rich scipy selectolax striprtf threadpoolctl torch tzdata xxhash"
 )
 
 
