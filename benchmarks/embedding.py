@@ -10,7 +10,7 @@ from benchmarks.harness import corpus, has_corpora, scratch, seconds, show
 from lupiet_mlflow.cohort.preparation import prepare_data
 from lupiet_mlflow.cohort.windows import parse_window
 from lupiet_mlflow.devices import best_device
-from lupiet_mlflow.sources.tables import Tables
+from lupiet_mlflow.sources.study_tables import Tables
 from lupiet_mlflow.text.embeddings import embed_documents
 from lupiet_mlflow.text.hub import model_folder
 from lupiet_mlflow.text.transformer import Transformer

@@ -68,4 +68,4 @@ def test_all_the_code_that_a_training_runs_is_in_its_key(changes):
 def test_all_the_code_that_preparing_runs_is_in_its_key(tmp_path):
     ran = files_run_by(lambda: prepared_tables(tmp_path, *cohort(24)))
     assert len(ran) > 20
-    assert ran <= source_files("lupiet_mlflow.cohort.preparation", "lupiet_mlflow.sources.tables")
+    assert ran <= source_files("lupiet_mlflow.cohort.preparation", "lupiet_mlflow.sources.study_tables")

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from lupiet_mlflow.errors import DataError
 from lupiet_mlflow.settings import OneOrMore, Settings
-from lupiet_mlflow.sources.codes import SYSTEMS, category, spell_system
+from lupiet_mlflow.sources.codes import SYSTEMS, category, spell_system, whole_code
 
 # AHRQ's ICD-9-CM codes, from HCUP. Dligach et al. cite AHRQ, and list no codes.
 AHRQ = {
@@ -81,12 +81,13 @@ def _refuse_cut_codes(wanted: Sequence[str], present: pl.Series) -> None:
 def _spell_entry(entry: str) -> str:
     if entry.lower() in AHRQ:
         return entry.lower()
-    system, _, code = entry.rpartition(":")
-    system, code = spell_system(pl.Series([system]))[0], re.sub(r"[.\s]|\*$", "", code).upper()
-    if (system and system not in SYSTEMS) or not re.fullmatch(r"[0-9A-Z]{1,7}", code):
+    system, code = entry.split(":", 1) if ":" in entry else ("", entry)
+    system = spell_system(pl.Series([system]))[0]
+    if system and system not in SYSTEMS and code.strip():
+        return f"{system}:{pl.select(whole_code(pl.lit(code.strip().removesuffix('*')))).item()}"
+    if not re.fullmatch(r"[0-9A-Z]{1,7}", code := re.sub(r"[.\s]|\*$", "", code).upper()):
         raise ValueError(
-            f"'{entry}' is not a code or a prefix, such as icd10cm:F11, nor one of {', '.join(AHRQ)}. "
-            f"The systems are {', '.join(SYSTEMS)}."
+            f"'{entry}' is not a code or a prefix, such as icd10cm:F11 or meddra:Pyrexia, nor one of {', '.join(AHRQ)}."
         )
     return f"{system}:{code}".removeprefix(":")
 
@@ -100,7 +101,7 @@ def _matching(present: pl.Series, entries: tuple[str, ...]) -> list[str]:
             found += present.filter(present.is_in(listed)).to_list()
             continue
         _refuse_cut_codes([entry] if ":" in entry else [f"{system}:{entry}" for system in SYSTEMS], present)
-        matches = present.filter(present.str.contains(f"^{entry}" if ":" in entry else f":{entry}"))
+        matches = present.filter(present.str.starts_with(entry) if ":" in entry else present.str.contains(f":{entry}"))
         if len(systems := sorted({code.partition(":")[0] for code in matches})) > 1:
             raise DataError(
                 f"codes.only: '{entry}' matches codes of {' and '.join(systems)}, where it means "

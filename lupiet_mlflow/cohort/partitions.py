@@ -27,7 +27,7 @@ class CrossValidation(Settings):
 @dataclass(frozen=True)
 class Partition:
     rows: dict[str, np.ndarray]
-    """The labelled cases of each split, and the `unlabelled` ones that training may use."""
+    """The labelled cases of each split, the `unlabelled` ones that training may use, and `unlabelled_validation`."""
     fold: str | None = None
 
     @property
@@ -78,4 +78,5 @@ def _partition(cases: pl.DataFrame, fold: str | None = None) -> Partition:
     labelled = pl.col("label").is_not_null()
     rows = {split: cases.filter(labelled, split=split)["row"] for split in SPLITS}
     rows["unlabelled"] = cases.filter(~labelled, split="train")["row"]
+    rows["unlabelled_validation"] = cases.filter(~labelled, split="validation")["row"]
     return Partition({name: chosen.cast(pl.Int64).to_numpy() for name, chosen in rows.items()}, fold)

@@ -14,6 +14,7 @@ from lupiet_mlflow.cohort.classes import check_classes
 from lupiet_mlflow.cohort.prepared import Manifest, PreparedData
 from lupiet_mlflow.cohort.windows import TimeWindow, WholeTimeline, Window
 from lupiet_mlflow.documents.columns import LABEL_PREFIX
+from lupiet_mlflow.documents.features import FEATURE_PREFIX, TEACHER_PREFIX
 from lupiet_mlflow.documents.flow import OF_A_CASE_LEFT_OUT, Flow
 from lupiet_mlflow.documents.layout import NULL_TEXT, PLACEHOLDER_DATE, Layout
 from lupiet_mlflow.documents.patient_columns import plain_id
@@ -206,7 +207,10 @@ def _number(cases: pl.DataFrame, documents: pl.DataFrame) -> tuple[pl.DataFrame,
         pl.col("documents", "size").fill_null(0),
         part=pl.when(pl.col("label").is_null()).then(pl.lit("unlabelled")).otherwise("split"),
     )
-    group, optional = pl.col("patient").alias("group"), pl.col("^(subgroup|concepts)$")
+    group, optional = (
+        pl.col("patient").alias("group"),
+        pl.col(f"^(subgroup|concepts|{FEATURE_PREFIX}.*|{TEACHER_PREFIX}.*)$"),
+    )
     facts = pl.struct("case_id", group, "label", "split", "timeline", optional, _TARGETS)
     content = cases.select(facts.struct.json_encode().cast(pl.Binary)).to_series()
     cases = (

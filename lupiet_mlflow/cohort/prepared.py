@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.documents.flow import OF_A_CASE_LEFT_OUT, Flow
 from lupiet_mlflow.documents.layout import Layout
@@ -97,9 +98,21 @@ class PreparedData:
                 for batch in pa.ipc.open_stream(file):
                     yield pl.Series(batch["text"].flatten())
 
-    def texts_in(self, window: Window) -> pl.Series:
-        """All at once. Each case has `counts` of them."""
-        return pl.concat(self.texts()).filter(self.documents.select(window.holds()).to_series())
+    def batches(self, window: Window, wanted: pl.Series) -> Iterator[Cases]:
+        """The `wanted` cases that have text in a window. There is one flag for each case."""
+        cases = self.cases.with_columns(documents=self.counts(window))
+        documents = self.documents.select("row", keep=window.holds() & pl.lit(wanted).gather("row"))
+        first = 0
+        for texts in self.texts():
+            batch, first = documents.slice(first, len(texts)), first + len(texts)
+            rows = batch.filter("keep")["row"].unique(maintain_order=True)
+            if len(rows):
+                yield Cases(cases[rows], texts.filter(batch["keep"]))
+
+    def cases_in(self, window: Window) -> Cases:
+        """All at once."""
+        texts = pl.concat(self.texts()).filter(self.documents.select(window.holds()).to_series())
+        return Cases(self.cases.with_columns(documents=self.counts(window)), texts)
 
 
 def write(folder: Path, manifest: Manifest, cases: pl.DataFrame, documents: pl.DataFrame, spool: Spool) -> None:

@@ -66,7 +66,7 @@ class Columns(Settings):
     concepts: str | None = None
     """For encoders: UMLS CUIs or other concept ids, with any punctuation between them."""
     system: str = "system"
-    """In a table of codes: `icd9cm`, `icd9proc`, `icd10cm`, `icd10pcs` or `cpt`."""
+    """In a table of codes: `icd9cm`, `icd9proc`, `icd10cm`, `icd10pcs`, `cpt`, or any other, such as `meddra`."""
     code: str = "code"
     """In a table of codes: the code, with or without its dot."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from lupiet_mlflow.documents.columns import CASE_TIME_ROLES, DOCUMENT_ROLES
+from lupiet_mlflow.documents.features import FEATURE_PREFIX, TEACHER_PREFIX, feature_numbers, feature_text
 from lupiet_mlflow.documents.filters import Filters
 from lupiet_mlflow.documents.flow import Flow
 from lupiet_mlflow.documents.markup import without_markup
@@ -44,6 +45,12 @@ class Layout(Settings):
     """The config said so. Otherwise a request with columns named like `note_id` and `line` is joined by them."""
     whole_charts: bool = False
     """No window applies, so times only order the documents."""
+    numbers: tuple[str, ...] = ()
+    """The roles of the features that hold numbers. The others hold categories."""
+
+    @property
+    def features(self) -> dict[str, str]:
+        return {role: name for role, name in self.columns.items() if role.startswith(FEATURE_PREFIX)}
 
 
 @dataclass
@@ -70,10 +77,7 @@ class LayoutReader:
         name = self.layout.columns["case_id"]
         ids = rows.text(name)
         rows.refuse(ids.fill_null("") == "", name, "is empty. Fill it in, or remove the row.")
-        read = {
-            role: self.clock.read(rows, column) if role in CASE_TIME_ROLES else rows.values(column)
-            for role, column in self._present(rows, *self._case_roles).items()
-        }
+        read = {role: self._of_cases(rows, role, own) for role, own in self._present(rows, *self._case_roles).items()}
         for role in read.keys() & {"end_time", "outcome_time"}:
             read[role] = self.clock.without_placeholders(read[role])
         return rows.frame.select(ROW, case_id=ids, **read)
@@ -154,6 +158,14 @@ class LayoutReader:
             closes = pl.col("prediction_time") + pl.duration(microseconds=1)
             return cases.with_columns(start=closes - self.layout.lead.length).drop("prediction_time")
         return cases
+
+    def _of_cases(self, rows: Rows, role: str, column: str) -> pl.Series:
+        if role in CASE_TIME_ROLES:
+            return self.clock.read(rows, column)
+        if role.startswith((FEATURE_PREFIX, TEACHER_PREFIX)):
+            text = feature_text(rows, column)
+            return feature_numbers(rows, text, column) if role in self.layout.numbers else text
+        return rows.values(column)
 
     def _times(self, rows: Rows) -> dict[str, pl.Expr]:
         """`time` is when each document could surely be read, if that is known. `dated` is false for a placeholder.

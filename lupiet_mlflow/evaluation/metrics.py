@@ -18,6 +18,11 @@ def merit(metric: str, value: float) -> float:
     return -value if metric == "brier" else value
 
 
+def events(labels: np.ndarray) -> int:
+    """The cases of the second commonest class, which limit what these cases can show."""
+    return int(np.sort(np.bincount(labels, minlength=2))[-2])
+
+
 def score(labels: np.ndarray, probabilities: np.ndarray, threshold: float) -> dict[str, float]:
     return {metric: measure(metric, labels, probabilities, threshold) for metric in METRICS}
 

@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
+from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.evaluation.metrics import decide
 from lupiet_mlflow.evaluation.predictions import probability_columns
 from lupiet_mlflow.files.labels import YES_OR_NO
 from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.phrases import driving_phrases
-from lupiet_mlflow.inference.predictor import SPEC_FILE, Cases, Predictor, Spec
+from lupiet_mlflow.inference.predictor import SPEC_FILE, Predictor, Spec
 from lupiet_mlflow.models import AnyArchitecture
 from lupiet_mlflow.models.network import Network
 from lupiet_mlflow.text.reader import Reader, SavedReader
@@ -36,7 +36,9 @@ class ClassifierSpec(Spec):
 
     @property
     def libraries(self) -> list[str]:
-        return [library for name in self.model.readers for library in READERS[name].libraries]
+        return [
+            library for name in (self.model.readers[0], *self.further_readers) for library in READERS[name].libraries
+        ]
 
     def reader_folder(self, folder: Path, name: str) -> Path:
         return folder / name if name in self.further_readers else folder
@@ -50,11 +52,8 @@ class Classifier(Predictor):
         answers = class_columns(probabilities, self.spec.classes, self.spec.threshold)
         if not options.get("explain"):
             return answers
-        texts, predicted = iter(cases.texts), decide(probabilities, self.spec.threshold)
-        phrases = [
-            driving_phrases(list(islice(texts, count)), own, self.probabilities)
-            for count, own in zip(cases.frame["documents"], predicted, strict=True)
-        ]
+        predicted = decide(probabilities, self.spec.threshold)
+        phrases = [driving_phrases(case, own, self.probabilities) for case, own in zip(cases, predicted, strict=True)]
         return answers.with_columns(phrases=pl.Series(phrases, dtype=pl.String))
 
     def knows(self, texts: pl.Series) -> np.ndarray:
@@ -68,8 +67,7 @@ class Classifier(Predictor):
         """[cases, classes]."""
         if cases.frame.is_empty():
             return np.zeros((0, len(self.spec.classes)))
-        model, counts = self.spec.model, cases.frame["documents"].to_numpy()
-        read = {name: reader.encode(cases.texts, counts) for name, reader in self.readers.items()}
+        model, read = self.spec.model, {name: reader.encode(cases) for name, reader in self.readers.items()}
         sequences = replace(read.pop(model.readers[0]), limit=model.limit, further=read)
         members = zip(self.members, self.spec.calibrations, strict=True)
         return np.asarray(np.mean([c.probabilities(m.score(sequences)) for m, c in members], axis=0))

@@ -12,8 +12,9 @@ import polars as pl
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.checksums import file_digest
+from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.errors import DataError, ModelError
-from lupiet_mlflow.inference.predictor import Cases, Predictor, Spec, read_spec
+from lupiet_mlflow.inference.predictor import Predictor, Spec, read_spec
 from lupiet_mlflow.inference.units import Unit, UnitReader
 from lupiet_mlflow.models import AnyEncoder
 from lupiet_mlflow.models.encoder import Layer
@@ -41,6 +42,18 @@ class Encoder(Predictor, Embedder):
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls(folder, EncoderSpec.model_validate(read_spec(folder)))
+
+    @property
+    def layer_names(self) -> tuple[Layer, ...]:
+        return self.spec.model.layers
+
+    @property
+    def unit(self) -> Unit:
+        return self.spec.unit
+
+    @property
+    def needs_concepts(self) -> bool:
+        return self.reader.needs_concepts
 
     def answers(self, cases: Cases, **options: Any) -> pl.DataFrame:
         layer = options.get("layer") or self.spec.layer

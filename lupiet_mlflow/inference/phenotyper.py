@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 from safetensors.torch import load_file
 
+from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.evaluation.calibration import Calibration
+from lupiet_mlflow.inference.chart_encoders import ChartEncoder, load_chart_encoder
 from lupiet_mlflow.inference.classifier import class_columns
-from lupiet_mlflow.inference.encoder import Encoder
-from lupiet_mlflow.inference.predictor import Cases, Predictor, Spec
+from lupiet_mlflow.inference.predictor import Predictor, Spec
 from lupiet_mlflow.inference.units import Unit, UnitReader
 from lupiet_mlflow.models.bag import Bag
 from lupiet_mlflow.models.encoder import Layer
@@ -30,6 +31,11 @@ class PhenotyperSpec(Spec):
     labels: tuple[LabelSpec, ...]
     bag: Unit | None
     layer: Layer | None
+    has_transformer: bool = False
+
+    @property
+    def libraries(self) -> list[str]:
+        return ["transformers"] if self.has_transformer else []
 
 
 class Phenotyper(Predictor):
@@ -61,7 +67,7 @@ class Phenotyper(Predictor):
             reader, bag = self._bag
             parts["bag"] = bag.weigh(bag.count(reader.encode(cases)))
         if layer := self.spec.layer:
-            parts["encoder"] = dense_features(self._encoder.features(cases, layer), layer)
+            parts["encoder"] = dense_features(self._encoder.layers(cases, [layer])[0], layer)
         weights = {name: tensor.numpy() for name, tensor in self._weights.items()}
         return [
             label.calibration.probabilities(
@@ -83,5 +89,5 @@ class Phenotyper(Predictor):
         return reader, bag
 
     @cached_property
-    def _encoder(self) -> Encoder:
-        return Encoder.load(self.folder / "encoder")
+    def _encoder(self) -> ChartEncoder:
+        return load_chart_encoder(self.folder / "encoder")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
-from lupiet_mlflow.inference.predictor import Cases
+from lupiet_mlflow.cohort.cases import Cases
 
 SHOWN = 3
 GROUPS = 24
@@ -14,8 +14,9 @@ GROUPS = 24
 _PHRASE = re.compile(r"(?:\S*[^\s.!?;][ \t]+){0,11}\S+")
 
 
-def driving_phrases(texts: Sequence[str], predicted: int, probabilities: Callable[[Cases], np.ndarray]) -> str:
+def driving_phrases(case: Cases, predicted: int, probabilities: Callable[[Cases], np.ndarray]) -> str:
     """Up to three phrases of one case, each with the probability that the predicted class owes to it."""
+    texts = case.texts
     phrases = [(document, phrase) for document, text in enumerate(texts) for phrase in _PHRASE.findall(text)]
 
     def without(groups: Sequence[np.ndarray]) -> np.ndarray:
@@ -27,7 +28,7 @@ def driving_phrases(texts: Sequence[str], predicted: int, probabilities: Callabl
                 if place not in gone:
                     documents[document].append(phrase)
             variants += map(" ".join, documents)
-        cases = Cases(pl.DataFrame({"documents": [len(texts)] * len(groups)}), pl.Series(variants))
+        cases = Cases(case.frame[[0] * len(groups)], pl.Series(variants))
         return np.asarray(probabilities(cases)[:, predicted])
 
     candidates = np.arange(len(phrases))

@@ -4,7 +4,6 @@ import json
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow.checksums import matches
+from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.cohort.prepared import PreparedData, batches_of_cases
 from lupiet_mlflow.cohort.windows import CountWindow, TimeWindow, WholeTimeline, WindowSetting
 from lupiet_mlflow.documents.layout import Layout
@@ -21,7 +21,7 @@ from lupiet_mlflow.files.tables import Table
 from lupiet_mlflow.inference.request import AS_OF, Request, read_request
 from lupiet_mlflow.settings import Settings
 
-FORMAT = 2
+FORMAT = 3
 SPEC_FILE = "predictor.json"
 CHECKSUMS_FILE = "checksums.json"
 
@@ -55,23 +55,6 @@ def read_spec(folder: Path) -> dict[str, Any]:
         whole_charts = saved["kind"] in ("encoder", "phenotype")
         saved["layout"] |= {"assumed_delay": "0s", "ignores_available_time": True, "whole_charts": whole_charts}
     return dict(saved)
-
-
-@dataclass(frozen=True)
-class Cases:
-    """Some cases, each with at least one document inside the window."""
-
-    frame: pl.DataFrame
-    """`documents` counts each one's texts. `concepts` is there if the data has them."""
-    texts: pl.Series
-
-    @property
-    def owners(self) -> np.ndarray:
-        """For each text, its case's place."""
-        return np.repeat(np.arange(len(self.frame)), self.frame["documents"].to_numpy())
-
-    def where(self, keep: np.ndarray) -> "Cases":
-        return Cases(self.frame.filter(keep), self.texts.filter(keep[self.owners]))
 
 
 class Predictor(ABC):
@@ -127,14 +110,7 @@ class Predictor(ABC):
 
     def cases_of(self, data: PreparedData, wanted: pl.Series) -> Iterator[Cases]:
         """The `wanted` cases of prepared data, which has one flag for each, inside our window."""
-        cases = data.cases.with_columns(wanted=wanted, documents=data.counts(self.spec.window))
-        documents = data.documents.select("row", keep=self.spec.window.holds() & pl.lit(wanted).gather("row"))
-        first = 0
-        for texts in data.texts():
-            batch, first = documents.slice(first, len(texts)), first + len(texts)
-            rows = batch.filter("keep")["row"].unique(maintain_order=True)
-            if len(rows):
-                yield Cases(cases[rows], texts.filter(batch["keep"]))
+        return data.batches(self.spec.window, wanted)
 
     def _windowed(self, request: Request) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         window = self.spec.window

@@ -1,12 +1,13 @@
 """A request's rows, read by the code that read the training data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
 from lupiet_mlflow.cohort import timelines
 from lupiet_mlflow.documents.column_names import is_as_of, named_like
-from lupiet_mlflow.documents.columns import DOCUMENT_ROLES, LINE_ROLES, Columns
+from lupiet_mlflow.documents.columns import DOCUMENT_ROLES, LINE_ROLES
 from lupiet_mlflow.documents.layout import Layout, LayoutReader
 from lupiet_mlflow.documents.note_lines import likely_line_columns, whole_notes
 from lupiet_mlflow.documents.spool import Spool
@@ -18,22 +19,23 @@ from lupiet_mlflow.files.time_spellings import TIME
 
 AS_OF = "as_of"
 _OF_CASES = ("start", "prediction_time", "concepts")
-"""The roles of a request that a table of cases may give."""
+"""The roles of a request that a table of cases may give, beside the features."""
 _ROLES = (*DOCUMENT_ROLES, "start", "prediction_time")
 
 
 @dataclass(frozen=True)
 class Request:
     cases: pl.DataFrame
-    """`case_id`, `start`, `as_of` and `listed`, in the order of the request."""
+    """`case_id`, `start`, `as_of`, `listed` and any features, in the order of the request."""
     documents: pl.DataFrame
     """`timelines.arrange`, without the documents that could not be read by `as_of`."""
 
 
-def request_layout(layout: Layout, *, concepts: bool = False) -> Layout:
+def request_layout(layout: Layout, *, concepts: bool = False, features: bool = False) -> Layout:
     """The part of a training layout that a request has: nothing about outcomes or patients."""
-    roles = (*_ROLES, "concepts") if concepts else _ROLES
-    return layout.updated(columns={r: name for r, name in layout.columns.items() if r in roles})
+    roles = (*_ROLES, *(["concepts"] if concepts else []), *(layout.features if features else []))
+    columns = {role: name for role, name in layout.columns.items() if role in roles}
+    return layout.updated(columns=columns, numbers=layout.numbers if features else ())
 
 
 def read_request(table: Table, layout: Layout, spool: Spool, as_of: str | None, listing: Table | None) -> Request:
@@ -76,9 +78,7 @@ def _read_listing(
     listing: Table, table: Table, layout: Layout, reader: LayoutReader, as_of: str | None
 ) -> pl.DataFrame:
     """Each case's `as_of`, and whatever its documents do not say of it."""
-    lacking = [
-        role for role, name in layout.columns.items() if role in _OF_CASES and not find_column(name, table.header)
-    ]
+    lacking = [role for role in _case_roles(layout) if not find_column(layout.columns[role], table.header)]
     names = [listing.spelling(layout.columns[role]) for role in ("case_id", *lacking)]
     rows = listing.read([*names, *_as_of_columns(listing.header, layout)])
     reader.learn(rows)
@@ -86,8 +86,8 @@ def _read_listing(
 
 
 def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
-    columns, of_cases = Columns(**layout.columns), layout.columns.keys() & set(_OF_CASES)
-    found = columns.find(of_cases, listing.header if listing else ()) | columns.find(layout.columns, table.header)
+    of_cases = _case_roles(layout)
+    found = _found(layout, of_cases, listing.header if listing else []) | _found(layout, layout.columns, table.header)
     # Without the columns that kept a document out of training, a request would let it in.
     needed = {name: role for role, name in layout.columns.items() if role not in ("date", "chunk", *LINE_ROLES)}
     needed = dict.fromkeys(layout.filters.names, "filter") | needed
@@ -97,7 +97,7 @@ def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
                 f"{table.source} has no column '{name}'. This model takes one row for each "
                 f"document, with the columns {', '.join(needed)}."
                 + (" In `predict`, the table in --cases can give this one." if role in of_cases else "")
-                + (" Its cells may be empty." if role in ("filter", "available_time") else "")
+                + (" Its cells may be empty." if role in ("filter", "available_time", *layout.features) else "")
             )
     if _takes_available_time(layout) and (named := named_like("available_time", set(table.header) - {*found.values()})):
         found["available_time"] = min(named)
@@ -109,6 +109,15 @@ def _spelt_as(table: Table, layout: Layout, listing: Table | None) -> Layout:
         if "line" in of_lines and "line" not in found:
             raise DataError(f"{table.source} has no column '{layout.columns['note_id']}' to join its lines by. Add it.")
     return layout.updated(columns=found, filters=layout.filters.spelt_as(table))
+
+
+def _case_roles(layout: Layout) -> list[str]:
+    return [role for role in layout.columns if role in (*_OF_CASES, *layout.features)]
+
+
+def _found(layout: Layout, roles: Iterable[str], header: list[str]) -> dict[str, str]:
+    """The roles that a header has, each with the header's own spelling."""
+    return {role: spelling for role in roles if (spelling := find_column(layout.columns[role], header))}
 
 
 def _takes_available_time(layout: Layout) -> bool:

@@ -7,8 +7,8 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
+from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.errors import ModelError
-from lupiet_mlflow.inference.predictor import Cases
 from lupiet_mlflow.text.concepts import HOW_TO_GIVE_CONCEPTS, Dictionary, given_concepts
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.text.vocabulary import Vocabulary
@@ -35,7 +35,7 @@ class UnitReader:
             if "concepts" not in cases.frame.columns:
                 raise ModelError(f"The model reads concepts, and was given only words. {HOW_TO_GIVE_CONCEPTS}")
             texts = given_concepts(cases.frame)
-        return replace(self.vocabulary.encode(texts, cases.frame["documents"].to_numpy()), limit=limit)
+        return replace(self.vocabulary.encode(texts, cases.counts), limit=limit)
 
     def knows(self, texts: pl.Series, learnt: np.ndarray | bool) -> np.ndarray:
         """A chart with no concept is an ordinary one: it has none of the findings."""

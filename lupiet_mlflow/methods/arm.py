@@ -81,9 +81,24 @@ class Plan:
     teacher_suffix: str = ""
     """Likewise for teachers, which early windows share if they have the same cases."""
 
+    @property
+    def features(self) -> tuple[str, ...]:
+        """Their reader's name, if the data has any."""
+        return ("features",) if "features" in self.task.inputs else ()
+
+    @property
+    def validation(self) -> dict[str, Any]:
+        """The fields that cross-fit a job on training and validation together, if validation alone has few events."""
+        return {"task": self.task.pooled, "folds": self.plus.folds} if self.task.has_few_labels else {"task": self.task}
+
     def job(self, window: Window, **settings: Any) -> Job:
-        settings = {"model": self.model, "training": self.training} | settings
-        return Job(task=self.task, window=str(window), **settings)
+        usual: dict[str, Any] = {
+            "task": self.task,
+            "model": self.model,
+            "training": self.training,
+            "beside": self.features,
+        }
+        return Job(window=str(window), **usual | settings)
 
     def teacher(self, window: Window) -> Arm:
         """The same model on a privileged window. Every arm that needs it shares it."""

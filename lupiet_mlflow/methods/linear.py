@@ -11,4 +11,4 @@ LINEAR: dict[str, Any] = {"model": Linear(), "training": TrainingSettings()}
 
 
 def arms(plan: Plan) -> list[Arm]:
-    return [plan.arm("linear", f"TF-IDF and logistic regression on {plan.window}.", **LINEAR)]
+    return [plan.arm("linear", f"TF-IDF and logistic regression on {plan.window}.", **LINEAR, **plan.validation)]

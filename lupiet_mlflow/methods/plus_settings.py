@@ -6,38 +6,54 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from lupiet_mlflow.cohort.windows import Window
-from lupiet_mlflow.settings import OneOrMore
+from lupiet_mlflow.settings import FolderOrName, OneOrMore
 from lupiet_mlflow.training.cross_fitting import CrossFitted
 
+MOST_TO_READ_AHEAD = 10_000
 Kind = Literal["linear", "hybrid", "model"]
 Kinds = Annotated[OneOrMore[Kind], Field(min_length=1)]
 
 
 class PlusSettings(CrossFitted):
     teachers: Kinds = ("linear",)
-    """`linear`, `hybrid`, or the config's `model`. Several are blended."""
-    students: Kinds = ("hybrid", "linear")
-    """Likewise. Each student is an arm, with a control of its own."""
+    """What reads the later text: `linear`, `hybrid`, or the config's `model`. Several are blended."""
+    students: Kinds | None = None
+    """Likewise. Each is an arm with a control of its own: `lupiet_plus` for `hybrid`, `lupiet_plus-linear` and
+    `lupiet_plus-model`. By default there is one linear student, `lupiet_plus`."""
+    encoder: FolderOrName | None = None
+    """Students also read this frozen model's vectors: a transformers model, by its name on the hub or its folder,
+    or a registered encoder's URI."""
+    pooling: Literal["auto", "cls", "mean"] = "auto"
+    """Of a transformer's states. `auto` is as for `document_lstm`."""
+    unlabelled: bool = True
+    """Also learns from the cases that have no label."""
     folds: int = Field(5, ge=2, le=20)
-    """Each teacher is trained this many times, each time without a share of the patients."""
-    stages: OneOrMore[Annotated[int, Field(ge=2, le=1000)]] = (2, 4)
+    """Of patients, for cross-fitting the teachers, and with few labels also the students and `linear`."""
+    stages: OneOrMore[Annotated[int, Field(ge=2, le=1000)]] = (4,)
     """Further teachers read these multiples of the early window, if a privileged one is longer."""
     read_ahead: bool = True
-    """Students also train on each case as the shortest teacher reads it, if that is at most twice the window."""
+    """Students also train on each case with twice the window, if a privileged one is that long.
+    By default not with over 10,000 labelled and unlabelled cases, where it adds little and takes twice as long."""
 
     @property
     def objective(self) -> CrossFitted:
         return CrossFitted(**self.model_dump(include=set(CrossFitted.model_fields)))
 
-    def suited_to(self, cases_per_class: float) -> Self:
+    def suited_to(self, labelled: int, unlabelled: int, classes: int) -> Self:
         """A teacher that has met a class only a few times knows less of it than the label does."""
-        return self.with_defaults(alpha=round(self.alpha * cases_per_class / (cases_per_class + 5), 2))
+        alpha = round(self.alpha * labelled / (labelled + 5 * classes), 2)
+        return self.with_defaults(alpha=alpha, read_ahead=labelled + unlabelled * self.unlabelled <= MOST_TO_READ_AHEAD)
 
     def windows(self, early: Window, privileged: Sequence[Window]) -> tuple[Window, ...]:
         """What the teachers read, shortest first."""
-        stages = [window for stage in self.stages if (window := early.times(stage)).size < privileged[-1].size]
+        multiples = (2, *self.stages) if self.read_ahead else self.stages
+        stages = [window for stage in multiples if (window := early.times(stage)).size < privileged[-1].size]
         by_size = {window.size: window for window in (*stages, *privileged)}
         return tuple(by_size[size] for size in sorted(by_size))
+
+    def students_windows(self, early: Sequence[Window], privileged: Sequence[Window]) -> tuple[Window, ...]:
+        ahead = (self.windows(window, privileged)[0] for window in early if self.reads_ahead(window, privileged))
+        return tuple(dict.fromkeys([*early, *ahead]))
 
     def reads_ahead(self, early: Window, privileged: Sequence[Window]) -> bool:
         """Text from much later is unlike what a student will read, and may state the outcome."""

@@ -35,19 +35,27 @@ class Bag(nn.Module):
         shared = np.bincount((members @ by_case).indices, minlength=len(terms))
         allowed = np.flatnonzero(shared >= np.where(terms < self.words, 1, min_people))
         kept = np.sort(allowed[np.argsort(-shared[allowed], kind="stable")[:most]])
-        cases = np.bincount(by_case.indices, minlength=len(terms))[kept]
-        self.terms = torch.from_numpy(terms[kept])
-        self.idf = torch.from_numpy(np.log((1 + len(people)) / (1 + cases)) + 1).float()
+        self.terms, self.idf = torch.from_numpy(terms[kept]), smoothed_idf(by_case)[kept]
 
     def learnt_words(self) -> np.ndarray:
         return np.isin(np.arange(self.words), self.terms.cpu().numpy())
 
     def weigh(self, counts: Counts) -> sparse.csr_array:
         """[cases, terms]."""
-        matrix = counts.over(self.terms.cpu().numpy())
-        matrix.data = (1 + np.log(matrix.data)) * self.idf.cpu().numpy()[matrix.indices]
-        matrix.data /= np.repeat(np.sqrt((matrix * matrix).sum(axis=1)), np.diff(matrix.indptr))
-        return matrix
+        return tf_idf(counts.over(self.terms.cpu().numpy()), self.idf)
+
+
+def smoothed_idf(counts: sparse.csr_array) -> Tensor:
+    cases = np.bincount(counts.indices, minlength=counts.shape[1])
+    return torch.from_numpy(np.log((1 + counts.shape[0]) / (1 + cases)) + 1).float()
+
+
+def tf_idf(counts: sparse.csr_array, idf: Tensor) -> sparse.csr_array:
+    """Weighs the counts in place."""
+    counts.data = (1 + np.log(counts.data)) * idf.cpu().numpy()[counts.indices]
+    squares = sparse.csr_array((np.square(counts.data), counts.indices, counts.indptr), counts.shape)
+    counts.data /= np.repeat(np.sqrt(squares.sum(axis=1)), np.diff(counts.indptr))
+    return counts
 
 
 def take_saved_shapes(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:

@@ -1,5 +1,6 @@
 """A linear model and a small CNN, trained apart and then averaged. On few labels they err differently."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -25,10 +26,12 @@ class Hybrid(Architecture):
     """The CNN's filters of three words, and the width of its hidden layer."""
     dropout: float = Field(0.5, ge=0, lt=1)
     """Before and after the hidden layer."""
+    linear: Linear = Linear()
+    """The linear half's settings."""
 
     @property
     def first_part(self) -> Linear:
-        return Linear()
+        return self.linear
 
     def build(self, inputs: int, outputs: int) -> Network:
         return _Network(self, inputs, outputs)
@@ -41,20 +44,27 @@ class _Network(Network):
 
     def __init__(self, settings: Hybrid, words: int, outputs: int) -> None:
         super().__init__()
-        shape = settings.model_dump(exclude={"type"})
+        shape = settings.model_dump(exclude={"type", "linear"})
         self.cnn = CNN(kernel_size=3, hidden=settings.filters, **shape).build(words, outputs)
-        self.linear = LinearNetwork(Linear(), words, outputs)
+        self.linear = LinearNetwork(settings.linear, words, outputs)
+
+    def read_beside(self, widths: Mapping[str, int], outputs: int) -> None:
+        for half in (self.cnn, self.linear):
+            half.read_beside(widths, outputs)
+        self.linear.requires_grad_(False)
 
     @torch.no_grad()
     def load_first_part(self, state: dict[str, Tensor]) -> None:
         """The linear model's bias also spares the CNN from learning the classes' rates."""
         self.linear.load_state_dict(state)
         self.cnn.output.bias.copy_(self.linear.bias)
+        if self.cnn.beside and self.linear.beside:
+            self.cnn.beside.weight.copy_(self.linear.beside.weight)
 
     def note_training_input(self, training: Sequences) -> None:
         self.cnn.note_training_input(training)
 
-    def learnt_words(self) -> np.ndarray:
+    def learnt_words(self) -> np.ndarray | bool:
         return self.cnn.learnt_words() | self.linear.learnt_words()
 
     def forward(self, batch: Batch) -> Tensor:

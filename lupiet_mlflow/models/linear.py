@@ -1,22 +1,28 @@
 """TF-IDF and logistic regression: what a user could have had in a minute."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
 import torch
 from pydantic import Field, PositiveFloat
+from scipy import sparse
 from torch import Tensor
 
 from lupiet_mlflow.models.bag import Bag, take_saved_shapes
 from lupiet_mlflow.models.counts import Counts
-from lupiet_mlflow.models.logistic import LogisticRegression
+from lupiet_mlflow.models.logistic import Block, LogisticRegression
 from lupiet_mlflow.models.network import Architecture, Batch, Network
+from lupiet_mlflow.models.pieces import Pieces
+from lupiet_mlflow.models.topics import topics_of
 from lupiet_mlflow.settings import OneOrMore
 from lupiet_mlflow.text.sequences import Sequences
 
 MOST_TERMS = 200_000
 MOST_WEIGHTS = 10_000_000
+TOPIC_WEIGHT = 2
+"""Of topics' columns, beside terms of length 1."""
 
 
 class Linear(Architecture):
@@ -25,6 +31,11 @@ class Linear(Architecture):
     type: Literal["linear"] = "linear"
     c: Annotated[OneOrMore[PositiveFloat], Field(min_length=1)] = (0.1, 0.3, 1, 3, 10, 30, 100)
     """Inverse strengths of the L2 penalty, as in scikit-learn. Validation chooses among them."""
+    terms: Literal["none", "words", "pairs", "pieces"] = "pairs"
+    """`pairs` adds neighbouring words to `words`, and `pieces` also each four letters of a word.
+    With `none`, only features are read."""
+    topics: int = Field(0, ge=0, le=1000)
+    """How many groups of terms that go together are also read. They and the terms come from unlabelled cases too."""
 
     @property
     def penalty_count(self) -> int:
@@ -34,33 +45,79 @@ class Linear(Architecture):
         return LinearNetwork(self, inputs, outputs)
 
 
+class LinearOnCodes(Linear):
+    readers = ("codes",)
+
+
 class LinearNetwork(Network):
     scores_at_once = 2**20
+    cases_at_once = 2**14
     weight: Tensor
     bias: Tensor
 
     def __init__(self, settings: Linear, words: int, outputs: int) -> None:
         super().__init__()
         self.settings = settings
-        self.bag = Bag(words)
+        self.bag = Bag(words, pairs=settings.terms in ("pairs", "pieces"))
+        self.pieces = Pieces(words) if settings.terms == "pieces" else None
         self.register_buffer("weight", torch.zeros(0, outputs))
         self.register_buffer("bias", torch.zeros(outputs))
         self.register_load_state_dict_pre_hook(take_saved_shapes)
 
     def forward(self, batch: Batch) -> Tensor:
-        counts = Counts.of_batch(batch, self.bag.words, pairs=True)
-        return torch.from_numpy(self.bag.weigh(counts) @ self.weight.cpu().numpy()) + self.bias.cpu()
+        blocks = self._of_text(Counts.of_batch(batch, self.bag.words, pairs=self.bag.pairs))
+        weights = np.split(self.weight.cpu().numpy(), [blocks[0].shape[1]])
+        return torch.from_numpy(sum(block @ own for block, own in zip(blocks, weights, strict=False))) + self.bias.cpu()
 
-    def learnt_words(self) -> np.ndarray:
-        return self.bag.learnt_words()
+    def learnt_words(self) -> np.ndarray | bool:
+        return True if self.settings.terms == "none" else self.bag.learnt_words()
 
-    def path(self, training: Sequences, people: np.ndarray, targets: np.ndarray, min_people: int) -> Iterator[float]:
+    def learn_terms(self, cases: Sequences, people: np.ndarray, min_people: int, words: Sequence[str]) -> np.ndarray:
+        """No label has a part in this. Returns the [terms, topics] for `path`."""
+        if self.settings.terms == "none":
+            return np.zeros((0, 0), np.float32)
+        counts = self.bag.count(cases)
+        self.bag.fit(counts, people, min_people, min(MOST_TERMS, MOST_WEIGHTS // len(self.bias)))
+        if self.pieces:
+            self.pieces.fit(counts, words)
+        return TOPIC_WEIGHT * topics_of(self._of_text(counts)[0], self.settings.topics)
+
+    def columns(self, cases: Sequences, topics: np.ndarray) -> "Columns":
+        text = self._of_text(self.bag.count(cases))
+        used = [np.flatnonzero(np.bincount(block.indices, minlength=block.shape[1])) for block in text]
+        beside = self.beside.columns(Batch.of(cases)) if self.beside else np.zeros((len(cases), 0), np.float32)
+        narrowed = [block[:, own] for block, own in zip(text, used, strict=True)]
+        places = np.concatenate([first + own for first, own in zip((0, text[0].shape[1]), used, strict=False)])
+        return Columns([*narrowed, text[0] @ topics, beside], places, sum(b.shape[1] for b in text), topics)
+
+    def path(self, columns: "Columns", targets: np.ndarray) -> Iterator[float]:
         """Fits [cases, classes] probabilities under each penalty in turn, and yields the training loss."""
-        counts = self.bag.count(training)
-        self.bag.fit(counts, people, min_people, min(MOST_TERMS, MOST_WEIGHTS // targets.shape[1]))
-        regression = LogisticRegression(self.bag.weigh(counts), targets)
+        regression = LogisticRegression(columns.blocks, targets)
         for c in sorted(self.settings.c):
             loss = regression.fit(c)
-            solution = torch.tensor(regression.solution)
-            self.weight, self.bias = solution[:-1], solution[-1]
+            *of_terms, of_topics, of_beside, (bias,) = regression.solution
+            weight = np.zeros((columns.terms, len(bias)), np.float32)
+            weight[columns.places] = np.vstack(of_terms)
+            weight[: len(columns.topics)] += columns.topics @ of_topics  # A topic is a sum of terms.
+            self.weight, self.bias = torch.tensor(weight), torch.tensor(bias)
+            if self.beside:
+                self.beside.weight.data = torch.tensor(of_beside)
             yield loss
+
+    def _of_text(self, counts: Counts) -> list[sparse.csr_array]:
+        """Together they have length 1."""
+        if not self.pieces:
+            return [self.bag.weigh(counts)]
+        return [block * np.float32(0.5**0.5) for block in (self.bag.weigh(counts), self.pieces.weigh(counts))]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Training cases as a regression reads them."""
+
+    blocks: list[Block]
+    """Those of terms, without the terms that no case has; of topics; and of what is read beside the text."""
+    places: np.ndarray
+    """Of the terms that are left, among all `terms`."""
+    terms: int
+    topics: np.ndarray

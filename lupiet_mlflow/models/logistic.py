@@ -1,25 +1,37 @@
 """Logistic regression on probabilities as targets, which scikit-learn's solvers do not take."""
 
+from collections.abc import Sequence
+from typing import TypeAlias
+
 import numpy as np
 from scipy import optimize, sparse, special
 from threadpoolctl import threadpool_limits
+
+Block: TypeAlias = sparse.csr_array | np.ndarray
+"""[cases, columns]."""
 
 
 class LogisticRegression:
     """Of two classes only the second has weights, as in the ordinary form."""
 
-    def __init__(self, features: sparse.csr_array, targets: np.ndarray) -> None:
-        """[cases, terms] features, and [cases, classes] targets."""
-        self.features, self.targets = features, targets.astype(np.float32)
-        self.share = np.float32(1 / len(targets))
+    def __init__(self, blocks: Sequence[Block], targets: np.ndarray) -> None:
+        """The features lie side by side in `blocks`. A case whose [classes] targets are all 0 takes no part."""
+        present = targets.sum(axis=1, keepdims=True)
+        # A class with no case would have no finite bias.
+        targets = targets + present * (targets.sum(axis=0) == 0) / (2 * present.sum())
+        self.blocks, self.targets = blocks, (targets / present.sum()).astype(np.float32)
+        self.cases, self.shares = present.sum(), self.targets.sum(axis=1, keepdims=True)
+        self.ends = np.cumsum([block.shape[1] for block in blocks])
         self.free = 1 if targets.shape[1] == 2 else targets.shape[1]
-        self.flat = np.zeros((features.shape[1] + 1) * self.free, np.float32)
-        self._last = self.flat, self._log_probabilities(self.flat)
+        self.flat = np.zeros((self.ends[-1] + 1) * self.free, np.float32)
+        rates = np.log(self.targets.sum(axis=0))
+        self.flat[-self.free :] = (rates - rates[0])[-self.free :]
+        self._last = self.flat[:0], self.targets
 
     @property
-    def solution(self) -> np.ndarray:
-        """[terms + 1, classes]: the weights, and then the bias."""
-        return self._all_classes(self.flat.reshape(-1, self.free))
+    def solution(self) -> list[np.ndarray]:
+        """Each block's [columns, classes] weights, and then the [1, classes] bias."""
+        return np.split(self._all_classes(self.flat.reshape(-1, self.free)), self.ends)
 
     def fit(self, c: float) -> float:
         """Goes on from the last solution, and returns the loss. `c` is as in scikit-learn."""
@@ -28,7 +40,7 @@ class LogisticRegression:
             found = optimize.minimize(
                 self._loss,
                 self.flat,
-                args=(1 / (c * len(self.targets)),),
+                args=(np.float32(1 / (c * self.cases)),),
                 jac=True,
                 hessp=self._curvature,
                 method="trust-ncg",
@@ -38,28 +50,27 @@ class LogisticRegression:
         return float(found.fun)
 
     def _loss(self, flat: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
-        logs = self._log_probabilities(flat)
+        logs = special.log_softmax(self._logits(flat), axis=1)
+        self._last = flat.copy(), np.exp(logs)
         size = np.square(flat[: -self.free]).sum(dtype=float)
-        loss = penalty / 2 * size - (logs * self.targets * self.share).sum(dtype=float)
-        return float(loss), self._gradient(np.exp(logs) - self.targets, flat, penalty)
+        loss = penalty / 2 * size - (logs * self.targets).sum(dtype=float)
+        return float(loss), self._gradient(self._last[1] * self.shares - self.targets, flat, penalty)
 
     def _curvature(self, flat: np.ndarray, direction: np.ndarray, penalty: float) -> np.ndarray:
         if not np.array_equal(flat, self._last[0]):
-            self._last = flat.copy(), self._log_probabilities(flat)
-        probabilities, change = np.exp(self._last[1]), self._logits(direction)
-        change -= (probabilities * change).sum(axis=1, keepdims=True)
-        return self._gradient(probabilities * change, direction, penalty)
+            self._last = flat.copy(), special.softmax(self._logits(flat), axis=1)
+        probabilities, change = self._last[1], self._logits(direction)
+        change -= np.einsum("ij,ij->i", probabilities, change)[:, None]
+        return self._gradient(probabilities * change * self.shares, direction, penalty)
 
     def _gradient(self, of_logits: np.ndarray, flat: np.ndarray, penalty: float) -> np.ndarray:
-        errors = (of_logits * self.share)[:, -self.free :]
-        return np.r_[(self.features.T @ errors).ravel() + penalty * flat[: -self.free], errors.sum(axis=0)]
-
-    def _log_probabilities(self, flat: np.ndarray) -> np.ndarray:
-        return np.asarray(special.log_softmax(self._logits(flat), axis=1))
+        errors = np.ascontiguousarray(of_logits[:, -self.free :])
+        of_weights = np.vstack([block.T @ errors for block in self.blocks]).ravel()
+        return np.r_[of_weights + penalty * flat[: -self.free], errors.sum(axis=0)]
 
     def _logits(self, flat: np.ndarray) -> np.ndarray:
-        rows = flat.astype(np.float32, copy=False).reshape(-1, self.free)
-        return self._all_classes(self.features @ rows[:-1] + rows[-1])
+        *weights, bias = np.split(flat.astype(np.float32, copy=False).reshape(-1, self.free), self.ends)
+        return self._all_classes(sum(block @ own for block, own in zip(self.blocks, weights, strict=True)) + bias)
 
     def _all_classes(self, columns: np.ndarray) -> np.ndarray:
         return np.c_[np.zeros_like(columns), columns] if self.free == 1 else columns

@@ -17,7 +17,6 @@ from lupiet_mlflow.settings import Settings
 from lupiet_mlflow.text.sequences import Sequences
 
 GPU_SCORES_AT_ONCE = 2**17
-SCORING_CASES = 256
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,40 @@ class Batch:
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
 
+class Beside(nn.Module):
+    """A linear layer on the readers that give one vector for each case, such as its features."""
+
+    def __init__(self, widths: Mapping[str, int], outputs: int) -> None:
+        super().__init__()
+        self.readers = sorted(widths)
+        self.weight = nn.Parameter(torch.zeros(sum(widths.values()), outputs))
+
+    def columns(self, batch: Batch) -> np.ndarray:
+        return np.hstack([batch.further[name].values for name in self.readers])
+
+    def forward(self, batch: Batch) -> Tensor:
+        return torch.from_numpy(self.columns(batch)).to(self.weight.device, non_blocking=True) @ self.weight
+
+
 class Network(nn.Module):
     """`forward` takes a `Batch` and gives [cases, outputs] logits."""
 
     output: nn.Linear
     scores_at_once: ClassVar[int] = 2**13
     """Items in a batch that is scored on a CPU. By default, few enough for their states to fit its cache."""
+    cases_at_once: ClassVar[int] = 256
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.beside: Beside | None = None
+
+    def __call__(self, batch: Batch, **options: Any) -> Any:
+        logits = super().__call__(batch, **options)
+        return logits + self.beside(batch).to(logits.device) if self.beside else logits
+
+    def read_beside(self, widths: Mapping[str, int], outputs: int) -> None:
+        """Adds a linear function of these readers' vectors to its logits."""
+        self.beside = Beside(widths, outputs)
 
     def start(self, training: Sequences, vectors: np.ndarray | None) -> None:
         """Sets what a new network takes from its training input and from word vectors."""
@@ -72,7 +99,7 @@ class Network(nn.Module):
         device = next(iter(self.state_dict().values())).device
         distinct, inverse = sequences.distinct()
         items = self.scores_at_once if device.type == "cpu" else max(self.scores_at_once, GPU_SCORES_AT_ONCE)
-        runs = distinct.runs(items, SCORING_CASES)
+        runs = distinct.runs(items, self.cases_at_once)
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             outputs = [self(Batch.of(distinct.select(rows), device), **options) for rows in runs]
         return np.asarray(torch.cat(outputs).float().cpu().numpy()[inverse])
@@ -91,10 +118,17 @@ class Architecture(Settings, ABC):
     def build(self, inputs: int, outputs: int, *_: Any, **further: Any) -> Network:
         """`inputs` is the first reader's `size`. Each further reader's comes under its name."""
 
+    def assemble(self, inputs: int, outputs: int, **further: int) -> Network:
+        """`build`, and any `further` reader that the architecture does not name is read beside it."""
+        network = self.build(inputs, outputs, **{name: further.pop(name) for name in self.readers[1:]})
+        if further:
+            network.read_beside(further, outputs)
+        return network
+
     def load(self, inputs: int, outputs: int, weights: Path, **further: int) -> Network:
         """A finished network. Building it leaves the caller's random numbers as they were."""
         with torch.random.fork_rng(devices=[]):
-            network = self.build(inputs, outputs, **further)
+            network = self.assemble(inputs, outputs, **further)
         network.load_state_dict(load_file(weights))
         return network.to(best_device())
 

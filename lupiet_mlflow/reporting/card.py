@@ -24,6 +24,7 @@ def classifier_card(
     facts = {
         "Task": f"Predicts {task}.",
         "Window": str(spec.window),
+        "Features": ", ".join(map(_text, spec.layout.features.values())) or "none",
         "Model": f"{spec.model.type}; {len(seeds)} seed(s), calibrated on validation"
         + (f"; threshold {spec.threshold:.3f}" if binary else ""),
         "Teachers' runs": ", ".join(teacher_runs) or "none",

@@ -1,7 +1,7 @@
 """What a study did, as stored in `record.json`. With the seeds' predictions, it rebuilds the report."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import model_validator
@@ -13,7 +13,7 @@ from lupiet_mlflow.settings import Settings
 if TYPE_CHECKING:
     from lupiet_mlflow.tuning.search import Search
 
-FORMAT = 2
+FORMAT = 3
 
 
 class ArmRecord(Settings):
@@ -29,6 +29,10 @@ class ArmRecord(Settings):
     teacher_runs: tuple[str, ...]
     control: str | None = None
     """The arm that is the same in all but later text."""
+    has_seeds: bool = True
+    """Whether the seed makes a difference to it."""
+    folds: int = 0
+    """If it was cross-fitted. Its `validation/` metrics are then of all training and validation cases."""
     cohort: str | None = None
     """The early window whose cohort it was trained and scored on. Windows with the same cases name the first."""
     metrics: dict[str, float]
@@ -36,17 +40,23 @@ class ArmRecord(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_format_1(cls, saved: dict[str, Any]) -> dict[str, Any]:
-        return saved if "family" in saved else saved | {"family": re.sub(r"(-at-\w+)?(-\w+pct)?$", "", saved["name"])}
-
-
-def validation_merit(metrics: Mapping[str, float], metric: str) -> float:
-    """What arms are ranked by: their ensemble's score on validation. Higher is better."""
-    return merit(metric, metrics[f"validation/{metric}_ensemble"])
+    def _from_earlier_formats(cls, saved: dict[str, Any]) -> dict[str, Any]:
+        name = saved["name"]
+        return {"family": re.sub(r"(-at-\w+)?(-\w+pct)?$", "", name), "has_seeds": "linear" not in name} | saved
 
 
 def best_on_validation(arms: Iterable[ArmRecord], metric: str) -> ArmRecord:
-    return max(arms, key=lambda arm: validation_merit(arm.metrics, metric))
+    """By their ensembles. Cross-fitted arms are scored on other cases than the rest, and come first."""
+    return max(arms, key=lambda arm: (arm.folds > 0, merit(metric, arm.metrics[f"validation/{metric}_ensemble"])))
+
+
+class ColumnRecord(Settings):
+    name: str
+    kind: Literal["number", "category"]
+    missing: float
+    """A share of the training and validation cases."""
+    auroc: float
+    """Its own, out of fold on those cases."""
 
 
 class TrialRecord(Settings):
@@ -94,7 +104,8 @@ class StudyRecord(Record):
     retrospective: bool
     arms: tuple[ArmRecord, ...]
     winners: dict[str, str] = {}
-    """Each early window's best arm on validation."""
+    """Each early window's registered arm."""
+    features: tuple[ColumnRecord, ...] = ()
     searches: tuple[SearchRecord, ...] = ()
     folds: int = 0
     """How many folds of cross-validation the arms' `cross_validation/` metrics come from."""

@@ -44,7 +44,7 @@ def results_table(study: StudyRecord) -> TextTable:
         columns[f"CV {NAMES[study.metric]}"] = f"cross_validation/{study.metric}"
     rows = [
         [
-            arm.name + (" *" if arm.name in study.winners.values() else ""),
+            arm.name + (" †" if arm.folds else "") + (" *" if arm.name in study.winners.values() else ""),
             arm.window,
             *(_mean_and_spread(arm, metric) for metric in columns.values()),
             *(f"{arm.metrics[f'{split}/{study.metric}_ensemble']:.3f}" for split in ("validation", "test")),
@@ -54,7 +54,10 @@ def results_table(study: StudyRecord) -> TextTable:
     notes = [
         f"Mean (std) over seeds. The last two columns are the {NAMES[study.metric]} of the seeds' ensemble.",
         f"CV is the mean (std) over {study.folds} folds." if study.folds else "",
-        "* won on validation." if study.winners else "",
+        "† is cross-fitted: it is validated out of fold, and trained, on all training and validation cases."
+        if any(arm.folds for arm in study.arms)
+        else "",
+        "* is registered." if study.winners else "",
         SYNTHETIC if study.synthetic else "",
     ]
     return TextTable(

@@ -61,6 +61,7 @@ def study_page(study: StudyRecord, seeds: Mapping[str, Sequence[Predictions]]) -
                 figures=[figures.curves({name: ensemble.of("test") for name, ensemble in ensembles.items()})],
                 tables=[_at_threshold(ensembles)] if binary else [],
             ),
+            Section("Features", tables=_features(study)),
             Section("By subgroup", tables=_subgroups(study, ensembles)),
             Section(
                 "Learning curves",
@@ -122,6 +123,13 @@ def _at_threshold(ensembles: Mapping[str, Predictions]) -> TextTable:
         rows.append([name, f"{ensemble.threshold:.3f}", *rates])
     header = ["arm", "threshold", "sensitivity", "specificity", "PPV", "NPV"]
     return TextTable("At the threshold with the best macro F1 on validation", header, rows)
+
+
+def _features(study: StudyRecord) -> list[TextTable]:
+    rows = [[own.name, own.kind, f"{own.missing:.0%}", f"{own.auroc:.3f}"] for own in study.features]
+    note = "Out of fold, on the training and validation cases. A feature that gives the outcome away scores near 1."
+    header = ["feature", "read as a", "missing", "AUROC"]
+    return [TextTable("Each feature by itself", header, rows, labels=2, note=note)] if rows else []
 
 
 def _subgroups(study: StudyRecord, ensembles: Mapping[str, Predictions]) -> list[TextTable]:

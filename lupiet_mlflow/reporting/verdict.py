@@ -4,17 +4,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from lupiet_mlflow.evaluation.choice import FEWEST_EVENTS
 from lupiet_mlflow.evaluation.comparison import resample
 from lupiet_mlflow.evaluation.intervals import Interval, Resampled
+from lupiet_mlflow.evaluation.metrics import events
 from lupiet_mlflow.evaluation.predictions import Predictions
 from lupiet_mlflow.reporting.profile import WindowProfile
 from lupiet_mlflow.reporting.record import ArmRecord, StudyRecord, best_on_validation
 from lupiet_mlflow.reporting.results import NAMES
 
 GIVEAWAY_AUROC = 0.97
+SUSPECT_FEATURE_AUROC = 0.9
 LITTLE_TO_TEACH = 0.05
 ENOUGH_TO_COMPARE = 30
-_REFERENCES = {"baseline": "the baseline", "self_distillation": "self-distillation", "linear": "the linear model"}
+_REFERENCES = {
+    "baseline": "the baseline",
+    "self_distillation": "self-distillation",
+    "linear": "the linear model",
+    "features": "the features alone",
+}
 
 
 @dataclass
@@ -32,8 +40,9 @@ class Verdict:
         self.teachers = [arm for arm in whole if arm.method == "teacher" and arm.cohort == cohort]
         self.profile = self.study.profile_at(self.window)
         self.references = {arm.method: arm for arm in self.arms if arm.method in _REFERENCES}
-        self.best = best_on_validation(self.arms or self.teachers, self.study.metric)
-        later = [arm for arm in self.arms if arm.teacher_windows]
+        registered = [arm for arm in self.arms if arm.name == self.study.winners.get(self.window)]
+        self.best = best_on_validation(registered or self.arms or self.teachers, self.study.metric)
+        later = [arm for arm in (registered if self.best.teacher_windows else []) or self.arms if arm.teacher_windows]
         self.candidate = best_on_validation(later, self.study.metric) if later else None
         """The best arm that learnt from later text."""
         self._resampled: dict[str, Resampled] = {}
@@ -67,12 +76,28 @@ class Verdict:
 
     @property
     def later_text_helped(self) -> bool:
-        return len(self._beaten) == 2
+        """A matched control needs no baseline beside it. Self-distillation and the baseline need each other."""
+        has_enough = len(self.controls) == 2 or bool(self.candidate and self.candidate.control)
+        return has_enough and len(self._beaten) == len(self.controls)
 
     def headline(self) -> str:
-        ship = f"The best early model on validation is {self.best.name}."
+        return " ".join([*self._too_few_events(), self._of_later_text(), *self._at_chance()])
+
+    def _too_few_events(self) -> list[str]:
+        second = sorted(counts["test"] for counts in self.profile.classes.values())[-2]
+        if second >= ENOUGH_TO_COMPARE:
+            return []
+        kind = "positives" if len(self.profile.classes) == 2 else "cases of its second commonest class"
+        return [f"Too few {kind} to tell arms apart: the test set has {second}."]
+
+    def _at_chance(self) -> list[str]:
+        auroc = resample(self.seeds[self.best.name], "auroc").interval()
+        return [] if auroc.low > 0.5 else ["On the test cases it is not detectably better than chance."]
+
+    def _of_later_text(self) -> str:
+        ship = f"The registered model is {self.best.name}." if self.study.winners else f"Trained {self.best.name}."
         if not (self.candidate and self.controls):
-            return ship if self.study.winners else f"Trained {self.best.name}."
+            return ship
         if self.later_text_helped:
             return f"Later text helped. {ship}"
         if not self._beaten:
@@ -105,7 +130,11 @@ class Verdict:
     def cautions(self) -> list[str]:
         read = {window for arm in self.arms for window in arm.teacher_windows} | {arm.window for arm in self.teachers}
         windows = [profile for profile in self.profile.windows if profile.window in read]
-        return [*(note for profile in windows for note in self._of_window(profile)), *self._of_evidence()]
+        return [
+            *(note for profile in windows for note in self._of_window(profile)),
+            *self._of_features(),
+            *self._of_evidence(),
+        ]
 
     def _of_window(self, profile: WindowProfile) -> list[str]:
         """Of a privileged window. Not every method that reads one has a teacher's arm."""
@@ -127,18 +156,25 @@ class Verdict:
             notes.append(f"{name} and the student mostly see the same text: in {profile.nothing_more:.0%} of cases.")
         return notes
 
+    def _of_features(self) -> list[str]:
+        return [
+            f"The feature “{feature.name}” has an AUROC of {feature.auroc:.3f} by itself. Check that it is known at "
+            "the start of a case, and does not give the outcome away."
+            for feature in self.study.features
+            if feature.auroc >= SUSPECT_FEATURE_AUROC
+        ]
+
     def _of_evidence(self) -> list[str]:
         profile, notes = self.profile, []
-        second = sorted(counts["test"] for counts in profile.classes.values())[-2]
-        if second < ENOUGH_TO_COMPARE:
-            kind = "positives" if len(profile.classes) == 2 else "cases of its second commonest class"
-            notes.append(
-                f"Too few {kind} to tell arms apart: the test set has {second}."
-                + (" Consider cross_validation." if not self.study.folds else "")
-            )
+        if self._too_few_events() and not self.study.folds:
+            notes.append("With so small a test set, consider cross_validation.")
+        labels, _ = self.seeds[self.best.name][0].of("validation")
+        if self.study.winners and (count := events(labels)) < FEWEST_EVENTS:
+            fix = "" if self.best.folds else " The methods linear and lupiet_plus use all the labels for these."
+            notes.append(f"The calibration and the threshold of {self.best.name} rest on only {count} events.{fix}")
         if profile.people["test"] < ENOUGH_TO_COMPARE:
             notes.append(f"The test set has only {profile.people['test']} patients, which widens every interval.")
-        if any(len(arm.seed_runs) == 1 and "linear" not in arm.name for arm in self.arms):
+        if any(len(arm.seed_runs) == 1 and arm.has_seeds for arm in self.arms):
             notes.append("With one seed, the intervals cannot take seed variance into account.")
         if any(len(arm.seed_runs) == 2 for arm in self.arms):
             notes.append("Two seeds say little about seed variance, which can widen the intervals a lot. Use five.")

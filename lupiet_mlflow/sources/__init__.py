@@ -14,7 +14,7 @@ from lupiet_mlflow.sources.i2b2 import I2b2
 from lupiet_mlflow.sources.meds import Meds
 from lupiet_mlflow.sources.mimic3 import Mimic3
 from lupiet_mlflow.sources.mimic4 import Mimic4
-from lupiet_mlflow.sources.tables import Tables
+from lupiet_mlflow.sources.study_tables import Tables
 
 AnySource = Annotated[
     Tables | HuggingFace | Mimic3 | Mimic4 | Meds | ERisk | Demo,

@@ -1,4 +1,4 @@
-"""Billing codes. Each is written `system:CODE`, so that no two systems' codes are confused."""
+"""Codes. Each is written `system:CODE`, so that no two systems' codes are confused."""
 
 from dataclasses import dataclass
 
@@ -26,10 +26,11 @@ SYSTEMS = {
     "icd10pcs": System(r"[0-9A-Z]{3,7}", r"...", doubtful_digits=6),
     "cpt": System(r"\d{4}[0-9A-Z]|[A-Z]\d{4}", r"..."),
 }
+UNNAMED_SYSTEM = "code"
 
 
 def spell_codes(systems: pl.Series, codes: pl.Series) -> pl.Series:
-    """`system:CODE`, or null where the code is not one of its system."""
+    """`system:CODE`, or null where the code is not one of its system. With no rules, any text is a code."""
     system, code = pl.col("system"), pl.col("code").str.to_uppercase().str.replace_all(r"\s", "")
 
     def spelt(name: str, rules: System) -> pl.Expr:
@@ -42,13 +43,22 @@ def spell_codes(systems: pl.Series, codes: pl.Series) -> pl.Series:
         )
 
     frame = pl.DataFrame({"system": systems, "code": codes})
-    return frame.select(code=pl.coalesce(spelt(*system) for system in SYSTEMS.items())).to_series()
+    as_given = pl.when(~system.is_in(SYSTEMS)).then(system + ":" + whole_code(pl.col("code")))
+    return frame.select(code=pl.coalesce(*(spelt(*rules) for rules in SYSTEMS.items()), as_given)).to_series()
+
+
+def whole_code(code: pl.Expr) -> pl.Expr:
+    """Of a system that has no rules here, such as MedDRA or SNOMED CT."""
+    return code.str.to_uppercase().str.replace_all(r"\s+", " ")
 
 
 def read_codes(rows: Rows, system_column: str, code_column: str, *, trusted: bool = False) -> pl.Series:
     systems = spell_system(rows.text(system_column))
-    rows.refuse(~systems.is_in(SYSTEMS).fill_null(False), system_column, f"must be one of {', '.join(SYSTEMS)}.")
     given = rows.values(code_column)
+    named = systems.str.contains(r"^\p{L}[^:]*$").fill_null(False)
+    rows.refuse(given.is_not_null() & ~named, system_column, f"must name a system, such as {', '.join(SYSTEMS)}.")
+    problem = "has been rounded by a spreadsheet, as in 1.23E+15. Export the codes again as text."
+    rows.refuse(given.str.contains(r"^\d\.\d+[eE]\+\d+$").fill_null(False), code_column, problem)
     if not trusted:
         refuse_lost_zeros(rows, code_column, systems)
     codes = spell_codes(systems, given)
@@ -86,8 +96,9 @@ def spell_system(names: pl.Series) -> pl.Series:
 
 
 def category(code: pl.Expr) -> pl.Expr:
-    """Each code collapsed by its own system's rule."""
-    return pl.coalesce(code.str.extract(f"^({name}:(?:{rules.category}))") for name, rules in SYSTEMS.items())
+    """Each code collapsed by its own system's rule, or whole if there is none."""
+    collapsed = (code.str.extract(f"^({name}:(?:{rules.category}))") for name, rules in SYSTEMS.items())
+    return pl.coalesce(*collapsed, code)
 
 
 def with_codes(cases: pl.DataFrame, codes: pl.DataFrame) -> pl.DataFrame:

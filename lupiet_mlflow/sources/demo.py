@@ -19,7 +19,7 @@ from lupiet_mlflow.documents.columns import Columns
 from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.files.durations import Duration
 from lupiet_mlflow.sources.source import Source, Timelines
-from lupiet_mlflow.sources.tables import Tables
+from lupiet_mlflow.sources.study_tables import Tables
 
 _REASONS = ["pneumonia", "urosepsis", "heart failure", "pancreatitis", "a GI bleed", "a stroke"]
 # For each organ system, findings from well to critically ill.

@@ -13,10 +13,10 @@ from lupiet_mlflow.files.headers import find_column
 from lupiet_mlflow.files.rows import ROW, Rows
 from lupiet_mlflow.files.tables import BATCH_ROWS, Table, arrow_table
 from lupiet_mlflow.settings import FolderOrName
-from lupiet_mlflow.sources.tables import TableSource
+from lupiet_mlflow.sources.study_tables import StudyTables
 
 
-class HuggingFace(TableSource):
+class HuggingFace(StudyTables):
     """A row is a document, or a case with lists of texts and times. The splits are the dataset's."""
 
     source: Literal["huggingface"] = "huggingface"
@@ -44,7 +44,7 @@ class HuggingFace(TableSource):
 
     def files(self) -> list[Path]:
         found = (path.relative_to(self.folder) for path in self.folder.rglob("*") if path.is_file())
-        return sorted(self.folder / path for path in found if not path.parts[0].startswith("."))
+        return sorted(self.folder / path for path in found if not path.parts[0].startswith(".")) + super().files()
 
     def tables(self) -> tuple[Table, None]:
         import datasets

@@ -127,7 +127,7 @@ class TableSource(Source, FileOptions, TimeSettings, Filters):
         cases = listing or notes
         needed = [role for role in self.case_roles if role == "label" or role in named]
         columns.require(needed, in_listing | in_notes, cases.header, cases.source)
-        (in_listing if listing else in_notes).update(self.further_columns(cases))
+        (in_listing if listing else in_notes).update(self.further_columns(cases, in_listing | in_notes))
         refuse_as_label(in_listing | in_notes, cases.source)
         return in_notes, in_listing
 
@@ -153,8 +153,8 @@ class TableSource(Source, FileOptions, TimeSettings, Filters):
         for name in (name for name in self.dates if not find_column(name, times)):
             raise DataError(f"data.dates: '{name}' is no column of documents' times. Those are: {', '.join(times)}.")
 
-    def further_columns(self, cases: Table) -> dict[str, str]:
-        """Roles of the cases' table that `columns` does not name."""
+    def further_columns(self, cases: Table, mapped: dict[str, str]) -> dict[str, str]:
+        """Roles of the cases' table that `columns` does not name. `mapped` has those that it does."""
         return {}
 
     def _layout(self, notes: Table, columns: dict[str, str], window_length: Duration | None) -> Layout:
@@ -170,9 +170,7 @@ class TableSource(Source, FileOptions, TimeSettings, Filters):
         )
 
 
-class Tables(TableSource):
-    """CSV or TSV (also gzipped), Parquet, JSON Lines or xlsx. Each table is a file, or a folder or glob of parts."""
-
+class TableFiles(TableSource):
     source: Literal["tables"] = "tables"
     documents: ConfigPath
     """One row for each document: `case_id`, `text`, and `time` or `order`."""

@@ -9,6 +9,7 @@ import polars as pl
 
 from lupiet_mlflow import terminal
 from lupiet_mlflow.code_keys import code_key
+from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.text.embeddings import Embedder, embed_documents
 from lupiet_mlflow.text.reader import Corpus, Inputs, Reader, SavedReader
@@ -30,11 +31,11 @@ class DocumentReader(Reader):
             return cls(*registered)
         return cls(Transformer(model.encoder, model.pooling, model.long_documents))
 
-    def encode(self, texts: pl.Series, counts: np.ndarray) -> Sequences:
-        distinct = texts.unique(maintain_order=True)
+    def encode(self, cases: Cases) -> Sequences:
+        distinct = cases.texts.unique(maintain_order=True)
         vectors, _ = self.embedder.embed(distinct.to_list())
-        items = texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).to_numpy() + 1
-        return Sequences.end_to_end(items, np.pad(vectors, ((1, 0), (0, 0))), counts)
+        items = cases.texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).to_numpy() + 1
+        return Sequences.end_to_end(items, np.pad(vectors, ((1, 0), (0, 0))), cases.counts)
 
     def save(self, folder: Path, *, whole: bool) -> None:
         if whole or self.registered_uri:

@@ -31,7 +31,7 @@ def _downloaded(name: str) -> Path:
             if any(folder.glob(weights)):
                 return folder
     raise ModelError(
-        f"model.encoder: '{name}' is no folder, and the hub has no such model or cannot be reached "
+        f"encoder: '{name}' is no folder, and the hub has no such model or cannot be reached "
         f"({cause}). Check the name, or download the model and give its folder."
     )
 

@@ -22,6 +22,7 @@ from lupiet_mlflow.text.sequences import Sequences
 if TYPE_CHECKING:
     import polars as pl
 
+    from lupiet_mlflow.cohort.cases import Cases
     from lupiet_mlflow.cohort.windows import Window
     from lupiet_mlflow.text.embeddings import Embedder
     from lupiet_mlflow.text.tokens import Tokens
@@ -54,6 +55,8 @@ class Inputs:
     windows: Mapping[str, Sequences]
     vectors: np.ndarray | None = None
     """Pretrained word vectors."""
+    words: Sequence[str] = ()
+    """A vocabulary's spellings."""
     weights: Path | None = None
     """A pretrained encoder's, from which a network starts in all but its output layer."""
     metrics: Mapping[str, float] = field(default_factory=dict)
@@ -90,8 +93,7 @@ class Reader(ABC):
     def fit(cls, corpus: Corpus, model: Any) -> Self: ...
 
     @abstractmethod
-    def encode(self, texts: pl.Series, counts: np.ndarray) -> Sequences:
-        """The input for some cases, of which each has `counts` of the texts."""
+    def encode(self, cases: Cases) -> Sequences: ...
 
     @abstractmethod
     def save(self, folder: Path, *, whole: bool) -> None:
@@ -104,7 +106,7 @@ class Reader(ABC):
     def inputs(self, corpus: Corpus) -> Inputs:
         """`encode` for every case and window. A reader may do the same from the cache."""
         data = corpus.tokens.data
-        windows = {str(window): self.encode(data.texts_in(window), data.counts(window)) for window in corpus.windows}
+        windows = {str(window): self.encode(data.cases_in(window)) for window in corpus.windows}
         with TemporaryDirectory(dir=cache.folder("readers")) as folder:
             self.save(Path(folder), whole=True)
             key = cache.key(checksums_of(Path(folder)))

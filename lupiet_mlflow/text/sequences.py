@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class Sequences:
         bounds = np.cumsum(np.r_[0, lengths])[np.cumsum(np.r_[0, counts])]
         return cls(items, table, bounds[:-1], bounds[1:])
 
+    @classmethod
+    def of_rows(cls, vectors: np.ndarray) -> Self:
+        """One vector for each case."""
+        table = np.pad(vectors.astype(np.float32), ((1, 0), (0, 0)))
+        return cls.end_to_end(1 + np.arange(len(vectors)), table, np.ones(len(vectors), int))
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -55,16 +62,22 @@ class Sequences:
 
     def values(self) -> np.ndarray:
         """What all the cases read, end to end."""
-        spans = []
+        spans, items = [], np.asarray(self.items)  # A memory map is slow to slice.
         for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True):
             if start == end:
-                spans.append(np.zeros(1, self.items.dtype))
+                spans.append(np.zeros(1, items.dtype))
             elif self.limit and end - start > self.limit:
                 head = self.limit // 2
-                spans += [self.items[start : start + head], self.items[end - self.limit + head : end]]
+                spans += [items[start : start + head], items[end - self.limit + head : end]]
             else:
-                spans.append(self.items[start:end])
+                spans.append(items[start:end])
         return self.table[np.concatenate(spans)]
+
+    def means(self) -> np.ndarray:
+        """[cases, width]: of each case's document vectors."""
+        places, lengths = replace(self, table=np.arange(len(self.table))).values(), self.lengths
+        shares = np.repeat(1 / lengths, lengths).astype(np.float32), places, np.r_[0, lengths.cumsum()]
+        return np.asarray(sparse.csr_array(shares, (len(self), len(self.table))) @ self.table, float)
 
     def has_any(self, wanted: np.ndarray) -> np.ndarray:
         """Whether each case has a word that this mask over the vocabulary has."""
@@ -80,8 +93,9 @@ class Sequences:
         return self.select(np.unique(inverse, return_index=True)[1]), inverse
 
     def _digests(self) -> Iterator[bytes]:
-        for start, end in zip(self.starts, self.ends, strict=True):
-            items = self.items[start:end]
+        every = np.asarray(self.items)
+        for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True):
+            items = every[start:end]
             yield hashlib.sha256((self.table[items] if self.table.ndim == 1 else items).tobytes()).digest()
 
     def runs(self, items: int, cases: int) -> list[np.ndarray]:

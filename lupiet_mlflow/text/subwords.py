@@ -12,6 +12,7 @@ import polars as pl
 from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.checksums import file_digest
 from lupiet_mlflow.code_keys import code_key
+from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.text.hub import copy_files, model_files
 from lupiet_mlflow.text.pretrained import Pretrained
@@ -65,9 +66,9 @@ class SubwordReader(Reader):
 
         return Tokens(data, cache.entry("tokens", cache.key(data.manifest.digest, self.key, code_key(__name__)), build))
 
-    def encode(self, texts: pl.Series, counts: np.ndarray) -> Sequences:
-        ids, lengths = self._ids(texts)
-        return Sequences.of_documents(ids, self.table, lengths, counts)
+    def encode(self, cases: Cases) -> Sequences:
+        ids, lengths = self._ids(cases.texts)
+        return Sequences.of_documents(ids, self.table, lengths, cases.counts)
 
     def knows(self, texts: pl.Series, learnt: np.ndarray | bool) -> np.ndarray:
         return self._model.knows(texts)

@@ -94,17 +94,17 @@ class Transformer(Embedder):
             return "mean" if "mean" in (declared if self.pooling == "auto" else [self.pooling]) else "cls"
         opens_with_cls = model.frame[0][:1] == [model.tokenizer.cls_token_id] and not model.is_causal
         if self.pooling == "cls" and (model.is_causal or not model.frame[0]):
-            raise model.refusal("has no first token that sums up a text. Set model.pooling to mean.")
+            raise model.refusal("has no first token that sums up a text. Set `pooling` to mean.")
         if self.pooling != "auto":
             return self.pooling
         if len(declared) == 1 and declared[0] in _POOLINGS:
             return declared[0]
         if declared:
-            raise model.refusal(f"pools by {' and '.join(declared)}, which is not offered. Set model.pooling to mean.")
+            raise model.refusal(f"pools by {' and '.join(declared)}, which is not offered. Set `pooling` to mean.")
         if not is_known_whole(self.name) or any((self.folder / name).exists() for name in _SENTENCE_MODEL_FILES):
             raise model.refusal(
                 "may be a partial download, which lacks the file that says how to pool. "
-                "Download all of it, or set model.pooling to mean or cls."
+                "Download all of it, or set `pooling` to mean or cls."
             )
         return "cls" if opens_with_cls else "mean"
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.code_keys import code_key
+from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.text.reader import Corpus, Inputs, Reader, SavedReader
 from lupiet_mlflow.text.sequences import Sequences
@@ -28,8 +29,8 @@ class BagReader(Reader):
     def fit(cls, corpus: Corpus, model: Any) -> Self:
         return cls(fit_vocabulary(corpus.tokens, corpus.training_rows, corpus.vocabulary))
 
-    def encode(self, texts: pl.Series, counts: np.ndarray) -> Sequences:
-        return self.vocabulary.encode(texts, counts)
+    def encode(self, cases: Cases) -> Sequences:
+        return self.vocabulary.encode(cases.texts, cases.counts)
 
     def save(self, folder: Path, *, whole: bool) -> None:
         self.vocabulary.save(folder)
@@ -43,9 +44,8 @@ class BagReader(Reader):
         table = self.vocabulary.ids(tokens.lexicon)
         windows = {str(window): Sequences(tokens.ids, table, *tokens.spans(window)) for window in corpus.windows}
         metrics = {"vocabulary/size": len(words)}
-        return Inputs(
-            cache.key(words, self.vocabulary.signs), len(words), windows, metrics=metrics, code=code_key(__name__)
-        )
+        key = cache.key(words, self.vocabulary.signs)
+        return Inputs(key, len(words), windows, words=words, metrics=metrics, code=code_key(__name__))
 
     def knows(self, texts: pl.Series, learnt: np.ndarray | bool) -> np.ndarray:
         return self.vocabulary.knows(texts, learnt)

@@ -14,11 +14,12 @@ from mlflow.exceptions import MlflowException
 from safetensors import SafetensorError
 
 from lupiet_mlflow import cache
+from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.inference.fingerprints import TRAINED_ON
 from lupiet_mlflow.inference.loading import load_predictor
-from lupiet_mlflow.inference.predictor import SPEC_FILE, Cases, Predictor
+from lupiet_mlflow.inference.predictor import SPEC_FILE, Predictor
 from lupiet_mlflow.tracking.store import store_uri, without_password
 
 _REGISTERED = re.compile(r"models:/([^/@]+)(?:@([\w-]+)|/(\d+|latest))")
@@ -106,7 +107,9 @@ def _download(uri: str, folder: Path) -> None:
         raise _not_ours(uri)
     try:
         np.load(folder / TRAINED_ON)
-        load_predictor(folder).answers(Cases(pl.DataFrame({"documents": [1], "concepts": ""}), pl.Series(["a"])))
+        predictor = load_predictor(folder)
+        case = pl.DataFrame({"documents": [1], "concepts": "", **dict.fromkeys(predictor.spec.layout.features)})
+        predictor.answers(Cases(case, pl.Series(["a"])))
     except (OSError, ValueError, EOFError, SafetensorError) as error:
         raise ModelError(f"Some files of {uri} are missing or damaged ({type(error).__name__}). {where}") from None
 

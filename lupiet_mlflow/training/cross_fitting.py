@@ -4,17 +4,19 @@ A teacher repeats the labels that it has memorised, so its answers on its own tr
 little. Its answers on held-out cases say what the later text really supports.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
-from scipy.special import softmax
+from scipy import optimize
+from scipy.special import log_softmax, softmax
 
-from lupiet_mlflow.evaluation.calibration import Calibration
 from lupiet_mlflow.training.objectives import Examples, Objective, Teacher
 from lupiet_mlflow.training.task import Task
+
+STACKING_PENALTY = 20
+"""On the weight of a teacher whose logits have variance 1. With few events, it keeps good teachers near equal."""
 
 
 class CrossFitted(Objective):
@@ -23,33 +25,48 @@ class CrossFitted(Objective):
         "alpha": {"low": 0.2, "high": 1},
     }
 
-    tau: float = Field(2.0, gt=0)
-    """The temperature that softens the teachers' calibrated logits."""
-    alpha: float = Field(0.95, ge=0, le=1)
-    """The weight of the teachers, against that of the label.
+    tau: float = Field(1.0, gt=0)
+    """The temperature that softens the teachers' blended logits."""
+    alpha: float = Field(0.8, ge=0, le=1)
+    """For a labelled case, the weight of the teachers against that of the label.
     With n training cases for each class, the default is scaled by n / (n + 5)."""
-    unlabelled: bool = True
-    """Also trains on the cases that have no label, as the teachers label them."""
-
     even_classes: bool = True
     """Under macro F1 with over two classes, makes the teachers' answers nearly even among the classes.
     Soft labels lean to the common classes, and a student of them seldom predicts a rare one."""
 
     def rows(self, task: Task, labelled: np.ndarray) -> np.ndarray:
-        return np.r_[labelled, task.rows["unlabelled"]] if self.unlabelled else labelled
+        return np.r_[labelled, task.rows["unlabelled"]]
 
     def examples(self, task: Task, labelled: np.ndarray, teachers: Sequence[Teacher]) -> Examples:
-        rows = self.rows(task, labelled)
-        families = defaultdict(list)
-        for teacher in teachers:
-            families[teacher.family].append(teacher)
-        logits = [held_out_logits(task, family, rows) for family in families.values()]
-        targets = np.mean([softmax(each / self.tau, axis=1) for each in logits], axis=0)
-        labels = np.eye(task.outputs)[task.labels[labelled]]
+        rows, labels = self.rows(task, labelled), np.eye(task.outputs)[task.labels[labelled]]
+        evidence, bias = stacked(np.stack([teacher(rows) for teacher in teachers]), labels)
+        targets = softmax(evidence / self.tau + bias, axis=1)
         if self.even_classes and task.metric == "macro_f1" and task.outputs > 2:
-            targets = with_class_shares(targets, labels.sum(axis=0) ** 0.25)
+            targets = with_class_shares(targets, labels.sum(axis=0).clip(1) ** 0.25)
         targets[: len(labelled)] = self.alpha * targets[: len(labelled)] + (1 - self.alpha) * labels
         return Examples(rows, (targets.astype(np.float32),))
+
+
+def stacked(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of [teachers, cases, classes] logits that best predicts the first cases' labels, and its bias.
+
+    No weight is negative, so a teacher that knows nothing gets nearly none.
+    """
+    logits = logits.astype(float) - logits.mean(axis=1, keepdims=True)
+    logits -= logits.mean(axis=2, keepdims=True)
+    logits /= logits[:, : len(labels)].std(axis=(1, 2), keepdims=True) + 1e-4
+    known, rates, count = logits[:, : len(labels)], np.log(labels.sum(axis=0) + 0.5), len(logits)
+    penalties = np.r_[np.full(count, STACKING_PENALTY), np.full(len(rates), 0.5)]
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(np.tensordot(point[:count], known, 1) + rates + point[count:], axis=1)
+        errors = np.exp(logs) - labels
+        gradient = np.r_[np.tensordot(known, errors), errors.sum(axis=0)] + penalties * point
+        return penalties @ np.square(point) / 2 - (labels * logs).sum(), gradient
+
+    bounds = [(0, None)] * count + [(None, None)] * len(rates)
+    best = optimize.minimize(loss, np.zeros(len(penalties)), jac=True, bounds=bounds).x
+    return np.tensordot(best[:count], logits, 1), rates + best[count:]
 
 
 def with_class_shares(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -59,16 +76,3 @@ def with_class_shares(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarr
     for _ in range(50):
         odds = wanted / (probabilities.T @ (1 / (probabilities @ odds)))
     return probabilities * odds / (probabilities @ odds)[:, None]
-
-
-def held_out_logits(task: Task, folds: Sequence[Teacher], rows: np.ndarray) -> np.ndarray:
-    """For each row, the mean calibrated logits of the teachers that do not know its patient."""
-    validation = task.rows["validation"]
-    total, count = np.zeros((len(rows), task.outputs)), np.zeros((len(rows), 1))
-    for teacher in folds:
-        stranger = ~np.isin(task.people[rows], task.people[teacher.rows])
-        calibration = Calibration.fit(teacher.logits(validation), task.labels[validation])
-        logits = calibration.adjusted(teacher.logits(rows[stranger]))
-        total[stranger] += logits - logits.mean(axis=1, keepdims=True)
-        count[stranger] += 1
-    return total / count

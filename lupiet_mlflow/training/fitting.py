@@ -1,8 +1,9 @@
 """Running one job: early stopping on validation, checkpoints, and the best weights at the end."""
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from safetensors.torch import save_file
 from lupiet_mlflow import cache
 from lupiet_mlflow.devices import describe_device
 from lupiet_mlflow.errors import TrainingError
-from lupiet_mlflow.models.linear import LinearNetwork
-from lupiet_mlflow.training.job import Job
+from lupiet_mlflow.models.network import Network
+from lupiet_mlflow.training.job import Job, Part
 from lupiet_mlflow.training.loop import Loop
-from lupiet_mlflow.training.result import Epoch, Result
+from lupiet_mlflow.training.penalties import along_penalties
+from lupiet_mlflow.training.result import Epoch, Result, Scorer, held_out_logits
 from lupiet_mlflow.training.starting import examples_of, new_network
 
 CHECKPOINT_SECONDS = 5
@@ -45,61 +47,63 @@ class _Fitting:
         self.writes = not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0
         if self.writes:
             cache.discard(self.result.weights)  # Any that are there belong to a damaged result.
-        self.sequences, self.examples = examples_of(job)
-        self.validation = job.sequences(job.task.rows["validation"])
-        self.network = new_network(job, self.sequences)
+        self.validation = job.held_out["validation"]
         self.history: list[Epoch] = []
-        self.best: dict[str, torch.Tensor] = {}
+        self.best: list[dict[str, torch.Tensor]] = []
+        """Each part's weights."""
 
     def run(self, until: int | None, on_progress: OnProgress) -> Iterator[Epoch]:
-        if isinstance(self.network, LinearNetwork):
-            yield from self._penalties(self.network)
-        else:
-            yield from self._epochs(until, on_progress)
+        return self._penalties() if self.job.model.penalty_count else self._epochs(until, on_progress)
 
     def _epochs(self, until: int | None, on_progress: OnProgress) -> Iterator[Epoch]:
-        loop = Loop(self.network, self.sequences, self.examples, self.job.training, self.job.seed)
-        self._restore(loop)
+        """The parts keep in step, so that their answers together say when to stop."""
+        loops = [self._loop(part) for part in self.job.parts]
+        self._restore(loops)
         saved = time.time()
+
+        def tell(parts_done: int, share: float) -> None:
+            on_progress(len(self.history) + 1, (parts_done + share) / len(loops))
+
         while not self.result.stops(self.history) and len(self.history) != until:
             number, started = len(self.history) + 1, time.time()
-            loss = loop.epoch(number, lambda share: on_progress(len(self.history) + 1, share))
-            epoch = self._record(loss, loop.score(self.validation), started)
+            for done, loop in enumerate(loops):
+                loss = loop.epoch(number, partial(tell, done))
+            epoch = self._record([loop.network for loop in loops], [loop.score for loop in loops], loss, started)
             if self.result.stops(self.history):
                 self._finish()
             elif number == until or time.time() - saved > CHECKPOINT_SECONDS:
-                self._save(loop)
+                self._save(loops)
                 saved = time.time()
             self._publish()
             yield epoch
 
-    def _penalties(self, network: LinearNetwork) -> Iterator[Epoch]:
-        (targets,) = self.examples.targets
-        path = network.path(
-            self.sequences,
-            self.job.task.people[self.examples.rows],
-            np.eye(self.job.task.outputs)[targets] if targets.ndim == 1 else targets,
-            self.job.task.min_people,
-        )
+    def _loop(self, part: Part) -> Loop:
+        sequences, examples = examples_of(self.job, part)
+        return Loop(new_network(self.job, sequences, part), sequences, examples, self.job.training, self.job.seed)
+
+    def _penalties(self) -> Iterator[Epoch]:
         started = time.time()
-        for loss in path:
-            yield self._record(loss, network.score(self.validation), started)
+        for networks, loss in along_penalties(self.job):
+            yield self._record(networks, [network.score for network in networks], loss, started)
             started = time.time()
         self._finish()
 
-    def _record(self, loss: float, logits: np.ndarray, started: float) -> Epoch:
+    def _record(self, networks: Sequence[Network], scorers: Sequence[Scorer], loss: float, started: float) -> Epoch:
         number = len(self.history) + 1
+        logits = held_out_logits(self.job, lambda fold: scorers[-1 if fold is None else fold], self.validation)
         if not (np.isfinite(loss) and np.isfinite(logits).all()):
             raise TrainingError(
                 f"Training on window {self.job.window} diverged in epoch {number}: the loss is NaN or "
                 f"infinite. Lower training.learning_rate (now {self.job.training.learning_rate:g})."
             )
-        device = describe_device(next(iter(self.network.state_dict().values())).device)
-        epoch = Epoch(number, loss, self.job.task.validate(logits), time.time() - started, time.time(), device)
-        self.history.append(epoch)
+        device = describe_device(next(iter(networks[-1].state_dict().values())).device)
+        scores = self.job.task.validate(self.validation, logits)
+        self.history.append(epoch := Epoch(number, loss, scores, time.time() - started, time.time(), device))
         if self.result.best(self.history) is epoch:
-            state = self.network.state_dict()
-            self.best = {name: value.to("cpu", copy=True).contiguous() for name, value in state.items()}
+            self.best = [
+                {name: value.to("cpu", copy=True).contiguous() for name, value in network.state_dict().items()}
+                for network in networks
+            ]
         return epoch
 
     def _publish(self) -> None:
@@ -109,25 +113,26 @@ class _Fitting:
     def _finish(self) -> None:
         if self.writes:
             self.result.save_history(self.history)
-            with cache.storing(self.result.weights) as draft:
-                save_file(self.best, draft)
+            for part, weights in zip(self.job.parts, self.best, strict=True):
+                with cache.storing(self.result.weights_of(part.fold)) as draft:
+                    save_file(weights, draft)
             cache.discard(self.result.checkpoint)
 
-    def _save(self, loop: Loop) -> None:
+    def _save(self, loops: Sequence[Loop]) -> None:
         if self.writes:
             state = {
-                "network": self.network.state_dict(),
-                "optimizer": loop.optimizer.state_dict(),
+                "loops": [(loop.network.state_dict(), loop.optimizer.state_dict()) for loop in loops],
                 "best": self.best,
                 "history": [asdict(epoch) for epoch in self.history],
             }
             with cache.storing(self.result.checkpoint) as draft, draft.open("wb") as file:
                 torch.save(state, file)
 
-    def _restore(self, loop: Loop) -> None:
+    def _restore(self, loops: Sequence[Loop]) -> None:
         if cache.is_intact(self.result.checkpoint):
             state: dict[str, Any] = torch.load(self.result.checkpoint, "cpu", weights_only=True)
-            self.network.load_state_dict(state["network"])
-            loop.optimizer.load_state_dict(state["optimizer"])
+            for loop, (network, optimizer) in zip(loops, state["loops"], strict=True):
+                loop.network.load_state_dict(network)
+                loop.optimizer.load_state_dict(optimizer)
             self.best, self.history = state["best"], [Epoch(**epoch) for epoch in state["history"]]
             self._publish()

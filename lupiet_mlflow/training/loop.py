@@ -83,8 +83,6 @@ class Loop:
         """Every case's logits, each computed by one rank, on all of them."""
         from accelerate.utils import gather_object
 
-        if not len(sequences):
-            return np.zeros(0)
         shares = np.array_split(np.arange(len(sequences)), self.state.num_processes)
         own = shares[self.state.process_index]
         return np.concatenate(gather_object([self.network.score(sequences.select(own))] if len(own) else []))

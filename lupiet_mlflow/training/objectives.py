@@ -1,6 +1,6 @@
 """What a job is taught: targets for each case, and the loss that compares them."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -26,16 +26,8 @@ class Examples:
     loss: Callable[..., Tensor] = cross_entropy
 
 
-@dataclass(frozen=True)
-class Teacher:
-    """A finished model, as its student's objective sees it."""
-
-    family: Hashable
-    """The same for teachers that differ only in the fold that they left out."""
-    rows: np.ndarray
-    """The labelled cases that it trained on."""
-    logits: Callable[[np.ndarray], np.ndarray]
-    """For any cases."""
+Teacher = Callable[[np.ndarray], np.ndarray]
+"""A finished model's logits for any cases."""
 
 
 class Objective(Settings):
@@ -79,7 +71,7 @@ class Distillation(Objective):
 
     def examples(self, task: Task, labelled: np.ndarray, teachers: Sequence[Teacher]) -> Examples:
         (teacher,) = teachers
-        return Examples(labelled, (task.labels[labelled], teacher.logits(labelled)), self.loss)
+        return Examples(labelled, (task.labels[labelled], teacher(labelled)), self.loss)
 
     def loss(self, logits: Tensor, labels: Tensor, teacher_logits: Tensor) -> Tensor:
         student = (logits / self.tau).log_softmax(dim=1)

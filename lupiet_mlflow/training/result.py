@@ -1,6 +1,7 @@
 """What a job leaves in the cache: its history, its best weights, and logits that were asked for."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -12,7 +13,10 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.checksums import file_digest
 from lupiet_mlflow.evaluation.metrics import merit
 from lupiet_mlflow.models.network import Network
+from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.training.job import Job
+
+Scorer = Callable[[Sequences], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,10 @@ class Result:
 
     @property
     def weights(self) -> Path:
-        return self.folder / "weights.safetensors"
+        return self.weights_of(None)
+
+    def weights_of(self, fold: int | None) -> Path:
+        return self.folder / ("weights.safetensors" if fold is None else f"without-fold-{fold}.safetensors")
 
     @property
     def checkpoint(self) -> Path:
@@ -46,7 +53,9 @@ class Result:
     @property
     def finished(self) -> bool:
         """A damaged result is not, and so is trained again."""
-        return cache.is_intact(self.weights) and bool(self.history())
+        files = [self.weights, *self.folder.glob("without-fold-*.safetensors")]
+        whole = len(files) == (len(self.job.parts) if self.job.folds else 1)
+        return whole and all(map(cache.is_intact, files)) and bool(self.history())
 
     @cached_property
     def digest(self) -> str:
@@ -85,27 +94,44 @@ class Result:
             return history[-1]
         return max(history, key=lambda epoch: merit(metric, epoch.validation[metric]))
 
-    def network(self) -> Network:
+    def network(self, fold: int | None = None) -> Network:
         job = self.job
-        return job.model.load(job.inputs.size, job.task.outputs, self.weights, **job.further_sizes)
+        return job.model.load(job.inputs.size, job.task.outputs, self.weights_of(fold), **job.further_sizes)
 
     def logits_file(self, rows: np.ndarray) -> Path:
         return self.folder / f"logits-{cache.key(self.digest, rows.tolist())}.npy"
 
     def logits(self, rows: np.ndarray) -> np.ndarray:
-        """The finished model's logits for some cases, on its own window. They are computed once."""
+        """The finished job's `held_out_logits`. They are computed once."""
         if not len(rows):
             return np.zeros((0, self.job.task.outputs), np.float32)
         path = self.logits_file(rows)
         with cache.lock(path):
             if not cache.is_intact(path):
-                logits = self.network().score(self.job.sequences(rows))
+                logits = held_out_logits(self.job, lambda fold: self.network(fold).score, rows)
                 with cache.storing(path) as draft:
                     np.save(draft, logits)
         return np.asarray(np.load(path))
 
 
+def held_out_logits(job: Job, scorer: Callable[[int | None], Scorer], rows: np.ndarray) -> np.ndarray:
+    """On the job's own window. Of a cross-fitted job, each comes from a network that has not seen the patient."""
+    logits, left = np.zeros((len(rows), job.task.outputs), np.float32), np.ones(len(rows), bool)
+    for part in job.parts:
+        if (own := left if part.fold is None else part.unseen[rows]).any():
+            logits[own] = scorer(part.fold)(job.sequences(rows[own]))
+            if part.fold is not None:
+                # A fold with more events leaves fewer to learn from, which would rank its cases too low.
+                logits[own] += _log_rates(job, job.rows) - _log_rates(job, part.seen(job.rows))
+            left = left & ~own
+    return logits
+
+
+def _log_rates(job: Job, rows: np.ndarray) -> np.ndarray:
+    return np.log((np.bincount(job.task.labels[rows], minlength=job.task.outputs) + 0.5) / (len(rows) + 1))
+
+
 def score_held_out(job: Job) -> None:
     """Stores a finished job's logits for validation and test."""
-    for split in ("validation", "test"):
-        Result(job).logits(job.task.rows[split])
+    for rows in job.held_out.values():
+        Result(job).logits(rows)

@@ -8,43 +8,60 @@ from safetensors.torch import load_file
 
 from lupiet_mlflow.models.associations import association_vectors
 from lupiet_mlflow.models.encoder import EncoderArchitecture
-from lupiet_mlflow.models.network import Network
+from lupiet_mlflow.models.logistic import LogisticRegression
+from lupiet_mlflow.models.network import Batch, Beside, Network
 from lupiet_mlflow.text.sequences import Sequences
-from lupiet_mlflow.training.job import Job
-from lupiet_mlflow.training.objectives import Examples, Teacher
+from lupiet_mlflow.training.job import Job, Part
+from lupiet_mlflow.training.objectives import Examples
 from lupiet_mlflow.training.result import Result
 
 
-def examples_of(job: Job) -> tuple[Sequences, Examples]:
-    """The objective's examples, once for each window that the job trains on."""
-    teachers = [Teacher((other.window, other.model), other.rows, Result(other).logits) for other in job.teachers]
-    examples = job.objective.examples(job.task, job.rows, teachers)
-    first, *others = (job.sequences(examples.rows, w) for w in (job.window, *job.also_windows))
-    again = np.tile(np.arange(len(examples.rows)), 1 + len(others))
-    return first.followed_by(*others), replace(
+def examples_of(job: Job, part: Part | None = None) -> tuple[Sequences, Examples]:
+    """The objective's examples for a part, by default the last, once for each window that the job trains on."""
+    part = part or job.parts[-1]
+    examples = job.objective.examples(job.task, part.seen(job.rows), [Result(own).logits for own in part.teachers])
+    kept = np.flatnonzero(~part.unseen[examples.rows])
+    again = np.tile(kept, 1 + len(job.also_windows))
+    return in_every_window(job, examples.rows[kept]), replace(
         examples,
         rows=examples.rows[again],
         targets=tuple(target[again] for target in examples.targets),
     )
 
 
-def new_network(job: Job, training: Sequences) -> Network:
+def in_every_window(job: Job, rows: np.ndarray) -> Sequences:
+    first, *others = (job.sequences(rows, window) for window in (job.window, *job.also_windows))
+    return first.followed_by(*others)
+
+
+def new_network(job: Job, training: Sequences, part: Part | None = None) -> Network:
+    part = part or job.parts[-1]
     torch.manual_seed(job.seed)
-    network = job.model.build(job.inputs.size, job.task.outputs, **job.further_sizes)
+    network = job.model.assemble(job.inputs.size, job.task.outputs, **job.further_sizes)
     if job.start_from:
-        network.load_state_dict(load_file(Result(job.start_from).weights))
+        network.load_state_dict(load_file(Result(job.start_from).weights_of(part.fold)))
     elif job.first_part:
-        network.load_first_part(load_file(Result(job.first_part).weights))
+        network.load_first_part(load_file(Result(job.first_part).weights_of(part.fold)))
     elif job.inputs.weights:
-        network.load_state_dict(load_file(job.inputs.weights) | network.output.state_dict(prefix="output."))
+        own = {name: value for name, value in network.state_dict().items() if name.startswith(("output.", "beside."))}
+        network.load_state_dict(load_file(job.inputs.weights) | own)
     else:
         network.start(training, _word_vectors(job, training))
+    if network.beside and not job.start_from:
+        _fit_beside(network.beside, job, part.seen(job.rows))
     if job.task.labels.ndim == 2:
         # Codes are rare. Starting from their rates spares the first epochs from learning only that.
         rates = (job.task.labels[job.rows].sum(axis=0) + 0.5) / (len(job.rows) + 1)
         network.output.bias.data = torch.from_numpy(rates).float().logit()
     network.note_training_input(training)
     return network
+
+
+def _fit_beside(beside: Beside, job: Job, rows: np.ndarray) -> None:
+    """From zero, these weights would still be small when the rest of the network has memorised a few cases."""
+    columns = beside.columns(Batch.of(job.sequences(rows)))
+    (regression := LogisticRegression([columns], np.eye(job.task.outputs)[job.task.labels[rows]])).fit(c=1)
+    beside.weight.data = torch.tensor(regression.solution[0])
 
 
 def _word_vectors(job: Job, training: Sequences) -> np.ndarray | None:

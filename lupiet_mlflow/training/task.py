@@ -2,15 +2,26 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.evaluation.metrics import Metric, choose_threshold, code_scores, crossed_code_thresholds, score
+from lupiet_mlflow.evaluation.metrics import (
+    Metric,
+    choose_threshold,
+    code_scores,
+    crossed_code_thresholds,
+    events,
+    score,
+)
 from lupiet_mlflow.text.reader import Inputs
+
+ENOUGH_EVENTS = 100
+FEWEST_TO_CROSS_FIT = 5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,7 +38,7 @@ class Task:
     outputs: int
     people: np.ndarray
     rows: Mapping[str, np.ndarray]
-    """`train`, `validation`, `test`, and the `unlabelled` cases that training may use."""
+    """`train`, `validation`, `test`, the `unlabelled` cases that training may use, and `unlabelled_validation`."""
     metric: Metric
     min_people: int = 3
     """How many people's cases must share a pair of words for a model to keep it."""
@@ -38,6 +49,40 @@ class Task:
         digests = {name: hashlib.sha256(array.tobytes()).hexdigest() for name, array in arrays.items()}
         return cache.key(self.data, digests, self.outputs, self.metric, self.min_people)
 
+    @cached_property
+    def has_few_labels(self) -> bool:
+        """Whether validation has too few events to choose by. A handful of patients cannot be cross-fitted either."""
+        labelled = np.r_[self.rows["train"], self.rows["validation"]]
+        few = events(self.labels[self.rows["validation"]]) < ENOUGH_EVENTS
+        return few and len(set(self.people[labelled])) >= FEWEST_TO_CROSS_FIT
+
+    @cached_property
+    def pooled(self) -> Self:
+        """With the validation patients among the training ones, for jobs that are cross-fitted."""
+        rows, validation = dict(self.rows), self.rows["validation"]
+        rows["train"] = np.union1d(rows["train"], validation[self.labels[validation] < self.outputs])
+        rows["unlabelled"] = np.union1d(rows["unlabelled"], rows.pop("unlabelled_validation", validation[:0]))
+        return replace(self, rows=rows | {"validation": validation[:0]})
+
+    @cached_property
+    def without_unlabelled(self) -> Self:
+        return replace(
+            self, rows={name: rows[:0] if "unlabelled" in name else rows for name, rows in self.rows.items()}
+        )
+
+    def folds(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """For every case, the fold of its patient among those of these labelled rows, or -1.
+
+        Patients are dealt out by their rarest class, and then from the largest, which keeps the folds alike.
+        """
+        people, person, cases = np.unique(self.people[rows], return_inverse=True, return_counts=True)
+        rarity = np.argsort(np.argsort(np.bincount(self.labels[rows]), kind="stable"))
+        rarest = np.full(len(people), len(rarity))
+        np.minimum.at(rarest, person, rarity[self.labels[rows]])
+        of_person = np.full(self.people.max() + 1, -1)
+        of_person[people[np.lexsort((-cases, rarest))]] = np.arange(len(people)) % count
+        return np.asarray(of_person[self.people])
+
     def share(self, fraction: float) -> np.ndarray:
         """A share of the training rows that has every class, and holds every smaller share."""
         rows = self.rows["train"]
@@ -47,12 +92,12 @@ class Task:
         strata = (shuffled[self.labels[shuffled] == label] for label in range(self.outputs))
         return np.sort(np.concatenate([s[: max(1, round(fraction * len(s)))] for s in strata]))
 
-    def validate(self, logits: np.ndarray) -> dict[str, float]:
-        labels = self.labels[self.rows["validation"]]
+    def validate(self, rows: np.ndarray, logits: np.ndarray) -> dict[str, float]:
+        labels = self.labels[rows]
         if not len(labels):
             return {}
         if labels.ndim == 2:
-            risks, people = expit(logits), self.people[self.rows["validation"]]
+            risks, people = expit(logits), self.people[rows]
             return code_scores(labels, risks, crossed_code_thresholds(labels, risks, people))
         probabilities = softmax(logits.astype(np.float64), axis=1)
         return score(labels, probabilities, choose_threshold(labels, probabilities))

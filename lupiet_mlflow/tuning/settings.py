@@ -8,12 +8,15 @@ from lupiet_mlflow.settings import Settings
 from lupiet_mlflow.text.vocabulary import VocabularySettings
 from lupiet_mlflow.tuning.space import Dimension, Space, Target
 
+USUAL_TRIALS = 12
+
 
 class SearchSettings(Settings):
     model_trials: int = Field(0, ge=0)
     """Trials of the baseline's architecture and optimiser. 0 keeps the configured values."""
-    distillation_trials: int = Field(12, ge=0)
-    """Trials of tau and alpha, for each arm that distils. 0 keeps the configured values."""
+    distillation_trials: int | None = Field(None, ge=0)
+    """Trials of tau and alpha, for each arm that distils. 0 keeps the configured values.
+    By default 12, and none for `lupiet_plus` unless `distillation_space` is given."""
     sampler: Literal["tpe", "random", "grid"] = "tpe"
     """A grid with more points than trials is sampled; one with fewer ends early."""
     model_space: dict[str, Dimension] | None = None
@@ -27,8 +30,15 @@ class SearchSettings(Settings):
     halving_factor: int = Field(2, ge=2)
     """One trial in this many goes on at each cut, for this many times the epochs."""
 
+    @property
+    def is_asked_for(self) -> bool:
+        """Whether the config itself asks for a search of tau and alpha."""
+        return bool(self.distillation_trials or self.distillation_space)
+
     def trials(self, target: Target) -> int:
-        return self.model_trials if target == "model" else self.distillation_trials
+        if target == "model":
+            return self.model_trials
+        return USUAL_TRIALS if self.distillation_trials is None else self.distillation_trials
 
     def space(self, target: Target, **sections: Settings) -> Space:
         given = self.model_space if target == "model" else self.distillation_space

@@ -1,5 +1,7 @@
 """Using a registered encoder in a study or a phenotype, which it must not have seen the answers to."""
 
+from pathlib import Path
+
 import numpy as np
 
 from lupiet_mlflow import terminal
@@ -9,6 +11,13 @@ from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.fingerprints import doubtful_people, known_people
 from lupiet_mlflow.sources.source import Source
 from lupiet_mlflow.tracking.fetching import FetchedModel
+
+
+def names_a_transformer(given: str) -> bool:
+    """A name on the hub or a folder, and not an MLflow model."""
+    if Path(given).is_dir():
+        return not (Path(given) / "MLmodel").exists()
+    return not set(given) & set(":@")
 
 
 def checked_encoder(fetched: FetchedModel, source: Source, data: PreparedData, held_out: np.ndarray) -> Encoder:

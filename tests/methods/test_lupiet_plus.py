@@ -2,92 +2,75 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import softmax
 
 from lupiet_mlflow.cohort.windows import parse_window
 from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Plan
-from lupiet_mlflow.methods.linear import LINEAR
 from lupiet_mlflow.methods.plus_settings import PlusSettings
-from lupiet_mlflow.training.cross_fitting import CrossFitted, with_class_shares
-from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.objectives import Distillation
-from lupiet_mlflow.training.starting import examples_of
 from tests.jobs import job, task
 
 
-def soft_labels(task, **objective):
-    teachers = tuple(replace(job("late", task=task, left_out=(fold, 3)), **LINEAR) for fold in range(3))
-    for teacher in teachers:
-        list(Executor().follow(teacher))
-    student = job(task=task, objective=CrossFitted(**objective), teachers=teachers)
-    examples = examples_of(student)[1]
-    return examples.rows, examples.targets[0]
-
-
-def test_folds_keep_patients_together_and_hold_each_case_out_once():
-    whole = job()
-    held_out = [np.setdiff1d(whole.rows, job(left_out=(fold, 4)).rows) for fold in range(4)]
-    assert sorted(np.concatenate(held_out)) == whole.rows.tolist()
-    assert sum(len(set(whole.task.people[rows])) for rows in held_out) == len(set(whole.task.people[whole.rows]))
-
-
-def test_a_patients_own_labels_never_reach_their_soft_labels():
-    original = task()
-    own = original.people == original.people[60]
-    flipped = replace(original, labels=np.where(own, 1 - original.labels, original.labels))
-
-    (rows, before), (_, after) = (soft_labels(t, alpha=1, tau=1) for t in (original, flipped))
-
-    np.testing.assert_allclose(after[own[rows]], before[own[rows]], atol=1e-6)
-    assert not np.allclose(after, before, atol=1e-3)
-
-
-def test_unlabelled_cases_take_the_teachers_word_and_labelled_ones_a_mix():
-    whole = task(classes=3)
-    rows = dict(whole.rows) | {"train": whole.rows["train"][:60], "unlabelled": whole.rows["train"][60:]}
-    partly = replace(whole, rows=rows, labels=np.where(np.arange(131) < 108, whole.labels, -1))
-
-    (chosen, pure), (_, mixed) = (soft_labels(partly, alpha=alpha, tau=1) for alpha in (1, 0.6))
-
-    assert np.mean(pure.argmax(axis=1)[60:] == whole.labels[chosen[60:]]) > 0.8
-    np.testing.assert_allclose(mixed[:60], 0.6 * pure[:60] + 0.4 * np.eye(3)[whole.labels[chosen[:60]]], atol=1e-6)
-    np.testing.assert_allclose(mixed[60:], pure[60:])
-    assert len(soft_labels(partly, unlabelled=False)[0]) == 60
-
-
-def plan_of(plus):
-    return Plan(
-        task=task(),
+def arms_of(given=None, **plus):
+    plan = Plan(
+        task=given or task(),
         model=job().model,
         training=job().training,
         distillation=Distillation(),
-        plus=plus,
+        plus=PlusSettings(**plus),
         window=parse_window("6h"),
         privileged=(parse_window("24h"),),
     )
+    return METHODS["lupiet_plus"](plan)
 
 
 @pytest.mark.parametrize("teachers", [["linear"], ["linear", "hybrid", "model"]])
-def test_the_control_differs_only_in_reading_no_later_text(teachers):
-    arm, control, *_ = METHODS["lupiet_plus"](plan_of(PlusSettings(teachers=teachers)))
+def test_the_control_has_all_that_the_student_has_but_later_text(teachers):
+    inputs = dict.fromkeys(["bag", "words", "features", "vectors", "codes", "probabilities"])
+    arm, control = arms_of(replace(task(), inputs=inputs), teachers=teachers, encoder="any")
+
+    def described(job):
+        taught = {(teacher.model, teacher.beside, teacher.folds) for teacher in job.teachers}
+        return job.objective, job.model, job.window, job.beside, job.folds, job.task.key, taught
 
     assert arm.control == control.name
-    assert (arm.job.objective, arm.job.model, arm.job.window) == (control.job.objective, control.job.model, "6h")
-    assert [{t.window for t in a.job.teachers} for a in (arm, control)] == [{"12h", "24h"}, {"6h"}]
+    assert described(arm.job) == described(control.job)
+    assert arm.job.beside == ("features", "vectors")
+    assert {(t.window, t.after) for t in arm.job.teachers} == {("6h", None), ("12h", "6h"), ("24h", "6h")}
+    assert {(t.window, t.after) for t in control.job.teachers} == {("6h", None)}
+    assert {name for t in control.job.teachers for name in t.readers} >= {"codes", "probabilities"}
     assert (arm.job.also_windows, control.job.also_windows) == (("12h",), ("6h",))
-    assert len({(t.model, t.left_out) for t in control.job.teachers}) == 5 * len(teachers)
+
+
+def test_with_few_events_a_student_has_all_the_labels_and_with_many_it_leaves_validation_alone():
+    few, many = task(), task(600)
+    many = replace(many, rows=dict(many.rows) | {"validation": np.r_[:33, 400:600], "train": np.r_[48:400]})
+    (on_few, _), (on_many, _) = arms_of(few), arms_of(many)
+
+    assert (on_few.job.folds, on_few.job.rows.tolist()) == (5, [*range(33), *range(48, 131)])
+    assert on_many.job.folds == 0
+    assert all(own.rows.tolist() == list(range(48, 400)) for own in on_many.job.lineage)
+
+
+def test_unlabelled_cases_can_be_kept_from_the_student_and_from_its_teachers():
+    whole = task()
+    given = replace(whole, rows=dict(whole.rows) | {"train": np.r_[48:100], "unlabelled": np.r_[100:131]})
+    last = [max(own.text_rows.max() for own in arms_of(given, unlabelled=u)[0].job.lineage) for u in (True, False)]
+    assert last == [130, 99]
 
 
 def test_the_hybrid_shares_its_linear_half_with_the_linear_student_and_among_seeds():
-    hybrid, _, linear, _ = METHODS["lupiet_plus"](plan_of(PlusSettings()))
+    hybrid, _, linear, _ = arms_of(students=["hybrid", "linear"])
+    assert (hybrid.name, linear.name) == ("lupiet_plus", "lupiet_plus-linear")
     assert {job.first_part.key for job in hybrid.jobs(3)} == {job.key for job in linear.jobs(3)}
     assert len({job.key for job in hybrid.jobs(3)}) == 3
 
 
-def test_teachers_weigh_less_when_classes_have_few_cases_unless_the_config_says_otherwise():
-    assert [PlusSettings().suited_to(cases).alpha for cases in (5, 20, 10_000)] == [0.47, 0.76, 0.95]
-    assert PlusSettings(alpha=0.95).suited_to(5).alpha == 0.95
+def test_defaults_follow_the_data_unless_the_config_says_otherwise():
+    assert [PlusSettings().suited_to(cases, 0, 2).alpha for cases in (10, 40, 20_000)] == [0.4, 0.64, 0.8]
+    assert [PlusSettings().suited_to(200, archive, 2).read_ahead for archive in (5000, 25_000)] == [True, False]
+    stated = PlusSettings(alpha=0.95, read_ahead=True).suited_to(10, 25_000, 2)
+    assert (stated.alpha, stated.read_ahead) == (0.95, True)
 
 
 @pytest.mark.parametrize(
@@ -99,25 +82,8 @@ def test_teachers_weigh_less_when_classes_have_few_cases_unless_the_config_says_
     ],
 )
 def test_teachers_read_each_length_once_and_students_only_a_little_ahead(early, privileged, stages, windows, ahead):
-    settings, given = PlusSettings(stages=stages), (parse_window(early), list(map(parse_window, privileged)))
+    settings, given = (
+        PlusSettings(stages=stages, read_ahead=ahead),
+        (parse_window(early), list(map(parse_window, privileged))),
+    )
     assert (list(map(str, settings.windows(*given))), settings.reads_ahead(*given)) == (windows, ahead)
-
-
-def test_evening_the_classes_sets_their_totals_and_keeps_every_odds_ratio():
-    given = softmax(np.random.default_rng(0).normal([3, 0, -2], size=(90, 3)), axis=1)
-
-    evened = with_class_shares(given, np.array([4, 3, 2]))
-
-    np.testing.assert_allclose(evened.sum(axis=0), [40, 30, 20], rtol=1e-4)
-    np.testing.assert_allclose(evened.sum(axis=1), 1)
-    change = np.log(evened / given)
-    assert np.ptp(change - change[:, :1], axis=0).max() < 1e-9
-
-
-@pytest.mark.parametrize(("metric", "evened"), [("macro_f1", True), ("auroc", False)])
-def test_classes_are_evened_only_for_macro_f1(metric, evened):
-    whole = task(classes=3)
-    uneven = replace(whole, labels=np.where(np.arange(131) % 4, 0, whole.labels), metric=metric)
-    roots = np.bincount(uneven.labels[uneven.rows["train"]]) ** 0.25
-    shares = soft_labels(uneven, alpha=1)[1].mean(axis=0)
-    assert np.allclose(shares, roots / roots.sum(), atol=1e-3) == evened

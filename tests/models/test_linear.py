@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 from unittest import mock
 
@@ -23,6 +24,37 @@ from tests.networks import WORDS, random_cases, sequences_of
 CASES = [case % 6 + 1 for case in random_cases([25] * 60)]
 
 
+SPELLINGS = ["", "seizure", "seizures", "siezure", "a", "rash", "rashes"]
+
+
+def fitted(model, cases, targets):
+    network = model.assemble(
+        WORDS, targets.shape[1], **{name: own.table.shape[1] for name, own in cases.further.items()}
+    )
+    topics = network.learn_terms(cases, np.arange(len(cases)), 3, SPELLINGS)
+    list(network.path(network.columns(cases, topics), targets))
+    return network
+
+
+def test_pieces_topics_and_features_are_further_columns_of_scikit_learns_regression():
+    rng, texts = np.random.default_rng(0), [" ".join(SPELLINGS[word] for word in case) for case in CASES]
+    features, labels = rng.normal(size=(60, 3)), rng.integers(0, 2, 60)
+    words, pieces = (
+        TfidfVectorizer(sublinear_tf=True, **options).fit_transform(texts).toarray() / 2**0.5
+        for options in (
+            {"token_pattern": r"\w+", "ngram_range": (1, 2)},
+            {"analyzer": "char_wb", "ngram_range": (4, 4)},
+        )
+    )
+    columns = np.c_[words, pieces, 2 * words @ np.linalg.svd(words)[2].T, features]
+    expected = LogisticRegression(C=3, tol=1e-8, max_iter=1000).fit(columns[:50], labels[:50]).predict_proba(columns)
+
+    cases = replace(sequences_of(CASES), further={"features": Sequences.of_rows(features)})
+    network = fitted(Linear(c=3, terms="pieces", topics=100), cases, np.eye(2)[labels] * (np.arange(60) < 50)[:, None])
+
+    np.testing.assert_allclose(softmax(network.score(cases), axis=1), expected, atol=3e-3)
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_linear_model_is_scikit_learns_tf_idf_and_logistic_regression(classes):
     labels = np.array([np.sum(case == 1) % classes for case in CASES])
@@ -31,8 +63,7 @@ def test_the_linear_model_is_scikit_learns_tf_idf_and_logistic_regression(classe
     )
     expected = LogisticRegression(C=10, tol=1e-8, max_iter=1000).fit(features, labels).predict_proba(features)
 
-    network = Linear(c=10).build(WORDS, classes)
-    list(network.path(sequences_of(CASES), np.arange(60), np.eye(classes)[labels], 3))
+    network = fitted(Linear(c=10), sequences_of(CASES), np.eye(classes)[labels])
 
     np.testing.assert_allclose(softmax(network.score(sequences_of(CASES)), axis=1), expected, atol=2e-3)
 
@@ -49,8 +80,7 @@ def test_counts_are_those_of_known_words_and_pairs_however_the_cases_are_batched
 
 
 def test_cases_with_no_known_word_get_the_classes_rates():
-    network, unknown = Linear(c=1).build(WORDS, 2), sequences_of([[0, 0]] * 4)
-    list(network.path(unknown, np.arange(4), np.eye(2)[[0, 0, 0, 1]], 3))
+    network = fitted(Linear(c=1), unknown := sequences_of([[0, 0]] * 4), np.eye(2)[[0, 0, 0, 1]])
     np.testing.assert_allclose(softmax(network.score(unknown), axis=1)[:, 1], 0.25, atol=1e-3)
 
 

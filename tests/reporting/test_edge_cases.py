@@ -47,7 +47,7 @@ def test_a_study(client, tmp_path, change, classes):
 
     outcome = lupiet.study(write_study(tmp_path, (notes, stays.with_columns(ward="label")), **settings))
 
-    assert outcome.verdict.startswith("No detectable gain")
+    assert "No detectable gain" in outcome.verdict
     assert_readable(client, outcome)
 
 

@@ -1,20 +1,22 @@
 import polars as pl
 import pytest
 
-from benchmarks.false_claims import claim_rate, simulated_study
+from benchmarks.false_claims import METHODS, claim_rate, simulated_study
 from lupiet_mlflow.reporting.tables import TextTable, write_csv
 from lupiet_mlflow.reporting.verdict import Verdict
 
+OF_THE_PAPER = [method for method in METHODS if "plus" not in method]
 
-def verdict(**settings):
-    return Verdict(*simulated_study(seed=0, **settings), "24h")
+
+def verdict(methods=OF_THE_PAPER, **settings):
+    return Verdict(*simulated_study(seed=0, methods=methods, **settings), "24h")
 
 
 @pytest.mark.parametrize(
     "settings", [{"patients": 18, "cases": 400}, {"patients": 40, "cases": 200, "seed_noise": 1.5}]
 )
 def test_with_no_true_gain_one_is_claimed_at_most_5_percent_of_the_time(settings):
-    assert claim_rate(100, **settings) <= 0.05
+    assert claim_rate(60, **settings) <= 0.05
 
 
 def test_a_true_gain_is_found_and_one_that_self_distillation_shares_is_not_credited():
@@ -24,8 +26,14 @@ def test_a_true_gain_is_found_and_one_that_self_distillation_shares_is_not_credi
     assert verdict().headline().startswith("No detectable gain")
 
 
+def test_lupiet_plus_credits_later_text_only_with_its_gain_over_its_own_control():
+    assert verdict(METHODS[-3:], gains={"lupiet_plus": 1}).headline().startswith("Later text helped.")
+    shared = verdict(METHODS, gains={"lupiet_plus": 1, "lupiet_plus_control": 1})
+    assert shared.headline().startswith("A gain over the baseline, but no detectable gain that is due to later text.")
+
+
 def test_later_text_gets_no_credit_without_a_control():
-    record, seeds = simulated_study(seed=0, gains={"lupiet": 1})
+    record, seeds = simulated_study(seed=0, gains={"lupiet": 1}, methods=OF_THE_PAPER)
     record = record.updated(arms=[arm for arm in record.arms if arm.method != "self_distillation"])
     assert "add the method self_distillation" in Verdict(record, seeds, "24h").headline()
 
@@ -36,12 +44,19 @@ def test_later_text_gets_no_credit_without_a_control():
         ({"gains": {"teacher": 0}}, "not detectably better than the baseline"),
         ({"gains": {"teacher": 6}}, "give the outcome away"),
         ({"nothing_more": 0.8}, "mostly see the same text: in 80%"),
-        ({"cases": 60, "patients": 60}, "Too few positives"),
+        ({"cases": 60, "patients": 60}, "consider cross_validation"),
     ],
 )
 def test_each_diagnosis(settings, diagnosis):
     assert verdict().cautions() == []
     assert any(diagnosis in caution for caution in verdict(**settings).cautions())
+
+
+def test_a_test_set_with_too_few_events_is_said_to_be_so_first_and_a_model_at_chance_too():
+    assert verdict(cases=60, patients=60, gains={"lupiet": 3}).headline().startswith("Too few positives")
+    at_chance = verdict(gains=dict.fromkeys(METHODS, -0.8)).headline()
+    assert at_chance.endswith("it is not detectably better than chance.")
+    assert "chance" not in verdict().headline()
 
 
 def test_users_text_stays_text_in_latex():

@@ -27,13 +27,15 @@ def read(system, code):
         ("icd10cm", "e85.0", "icd10cm:E85"),
         ("icd10pcs", "0dtj4zz", "icd10pcs:0DT"),
         ("cpt", "99254", "cpt:992"),
+        ("SNOMED CT", "22298006", "snomedct:22298006"),
+        ("MedDRA", "Rash  maculo-papular", "meddra:RASH MACULO-PAPULAR"),
     ],
 )
 def test_each_system_collapses_by_its_own_rule(system, code, collapsed):
     assert pl.select(category(pl.lit(read(system, code)))).item() == collapsed
 
 
-@pytest.mark.parametrize(("system", "code"), [("icd10cm", "4019"), ("icd9cm", "I10"), ("cpt", "100"), ("snomed", "1")])
+@pytest.mark.parametrize(("system", "code"), [("icd10cm", "4019"), ("icd9cm", "I10"), ("cpt", "100"), ("9", "1")])
 def test_a_code_of_another_system_is_refused(system, code):
     with pytest.raises(DataError, match=r"codes\.csv, row 1"):
         read(system, code)

@@ -11,6 +11,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.errors import ModelError
 from lupiet_mlflow.models.transformer import FineTuned
 from lupiet_mlflow.text.pretrained import Pretrained
@@ -60,7 +61,7 @@ def test_a_model_with_no_cls_token_gives_the_mean_of_its_states(tmp_path, family
 @pytest.mark.parametrize("family", [family for family in FAMILIES if family != "fnet"])
 def test_a_fine_tuned_model_starts_from_its_weights_and_ignores_its_batch(tmp_path, family):
     reader = SubwordReader(folder := saved(tmp_path, family))
-    cases = reader.encode(pl.Series(TEXTS), np.ones(3, int))
+    cases = reader.encode(Cases(pl.DataFrame({"documents": [1, 1, 1]}), pl.Series(TEXTS)))
     Pretrained(folder).check_padding()
     network = FineTuned(encoder=folder).build(len(reader.table), 2)
 

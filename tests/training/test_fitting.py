@@ -32,7 +32,7 @@ def test_training_stops_early_and_keeps_the_best_epoch():
     scores = [epoch.validation["auroc"] for epoch in result.history()]
 
     assert len(scores) == np.argmax(scores) + 1 + 3
-    assert one.task.validate(result.logits(one.task.rows["validation"]))["auroc"] == max(scores)
+    assert one.task.validate(rows := one.task.rows["validation"], result.logits(rows))["auroc"] == max(scores)
 
 
 def test_an_interrupted_training_goes_on_from_its_last_epoch_to_the_same_weights(tmp_path, monkeypatch):
@@ -81,6 +81,8 @@ def test_a_key_changes_with_all_that_determines_a_result(monkeypatch):
         replace(student, model=student.model.updated(filters=7)),
         replace(student, window="middle"),
         replace(student, left_out=(0, 2)),
+        replace(student, folds=2),
+        replace(student, after="early"),
         *(
             replace(student, task=replace(student.task, **change))
             for change in (

@@ -80,7 +80,7 @@ def test_a_bad_space_is_refused_before_any_trial(space, message):
 
 
 def linear_student():
-    teachers = tuple(replace(job("late", left_out=(fold, 2)), **LINEAR) for fold in range(2))
+    teachers = (replace(job("late", folds=2), **LINEAR),)
     return replace(job(objective=CrossFitted(alpha=0.6), teachers=teachers, training={"epochs": 2}), model=Linear())
 
 

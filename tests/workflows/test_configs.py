@@ -39,7 +39,7 @@ def test_an_override_runs_up_to_the_next_key():
         (CONFIG + "methods: [lupeit]\n", "Did you mean 'lupiet'"),
         (CONFIG + "window: 24h\n", "line 8: .*'window' is given twice"),
         (CONFIG + "\tepochs: 3\n", "line 8: .*Indent with spaces"),
-        (CONFIG.replace("privileged: all\n", ""), "the key 'privileged' is missing"),
+        (CONFIG.replace("window: 3/10\n", ""), "the key 'window' is missing"),
         (CONFIG.replace("all", "3d"), "3/10 and 3d are of different kinds"),
         (CONFIG.replace("007", "a/b"), "name: 'a/b' must be"),
         (

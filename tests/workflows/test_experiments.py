@@ -202,7 +202,9 @@ def test_lupiet_plus_blends_teachers_of_every_kind_for_a_transformer_student(cli
 
     (seed,) = runs(client, "seed")
     assert seed.data.params["teacher_models"] == "hybrid, linear, transformer"
-    assert outcome.trainings == 2 * 3 + 1  # In each fold three teachers, the linear one serving the hybrid too.
+    assert outcome.trainings == 1 + 3 * (
+        1 + 2 * 3
+    )  # For the student and its folds: the early teacher, and 3 on 48h and 3d.
     answers = served(outcome.model_uri, notes, stays)
     assert roc_auc_score(answers.label.astype(int), answers.probability) == pytest.approx(
         outcome.metrics["test/auroc"], abs=1e-3

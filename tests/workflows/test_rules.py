@@ -24,7 +24,7 @@ def test_a_label_planted_only_in_later_text_reaches_teachers_and_no_early_model(
 
     scores = {name: metrics["test/auroc"] for name, metrics in arm_metrics(client).items()}
     assert scores.pop("teacher-3d") > 0.99
-    assert len(scores) == 10
+    assert len(scores) == 8
     assert all(abs(score - 0.5) < 0.12 for score in scores.values()), scores
 
 
@@ -115,7 +115,7 @@ def test_train_and_search_share_a_studys_work(client, tmp_path):
         ("data.columns.text=body", DataError, "study-notes.csv has no column 'body'"),
         ("search.distillation_space={tau: []}", ConfigError, "distillation_space.tau is empty"),
         ("vocabulary.vectors=wide.txt", ConfigError, "embedding_dim is 8, and wide.txt has vectors of width 3"),
-        ("model={type: document_lstm, encoder: ./no/such/folder}", ModelError, "model.encoder: .* is no folder"),
+        ("model={type: document_lstm, encoder: ./no/such/folder}", ModelError, "encoder: .* is no folder"),
         ("start_from=models:/none@challenger", ModelError, "There is no model models:/none@challenger"),
         ("model={type: hybrid} vocabulary.vectors=wide.txt", ConfigError, "vectors would not be used"),
         ("model={type: hybrid} methods=[lupiet,transfer]", ConfigError, "lupiet, transfer cannot train a hybrid"),

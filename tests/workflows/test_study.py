@@ -22,7 +22,7 @@ from tests.cohorts import NAME, artifact, cohort, planted_in_store, request, run
 EARLY_ARMS = {
     *("linear", "baseline", "self_distillation", "lupiet-48h", "lupiet-3d", "mixed-48h-3d"),
     *("transfer-48h", "transfer-3d", "transfer-3d-48h"),
-    *("lupiet_plus", "lupiet_plus_control", "lupiet_plus-linear", "lupiet_plus_control-linear"),
+    *("lupiet_plus", "lupiet_plus_control"),
 }
 
 
@@ -53,13 +53,13 @@ def test_runs_nest_as_study_arm_seed_and_as_study_search_trial(study):
     )
 
     assert set(study.arms) == EARLY_ARMS | {"teacher-48h", "teacher-3d"}
-    # The three linear arms have one seed each. The searches are the architecture's and seven arms'.
+    # The three linear arms have one seed each. The searches are the architecture's and five arms'.
     assert nesting == {
         (None, "study"): 1,
-        ("study", "arm"): 15,
-        ("arm", "seed"): 27,
-        ("study", "search"): 8,
-        ("search", "trial"): 16,
+        ("study", "arm"): 13,
+        ("arm", "seed"): 23,
+        ("study", "search"): 6,
+        ("search", "trial"): 12,
     }
     assert {run.info.status for run in every.values()} == {"FINISHED"}
     for tag in ("lupiet.data_digest", "lupiet.code_digest", "lupiet.version"):
@@ -73,7 +73,7 @@ def test_every_model_lies_in_the_studys_own_experiment(study):
     experiment = study.client.get_run(study.outcome.run_id).info.experiment_id
     models = study.client.search_logged_models(["0", experiment])
 
-    assert len(models) == 27 + 1
+    assert len(models) == 23 + 1
     assert {(model.experiment_id, model.status) for model in models} == {(experiment, "READY")}
 
 

@@ -92,6 +92,12 @@ def refuse_unguarded(model: FetchedModel, source: Source, data: PreparedData, *,
             f"{model.uri} filters documents by {filters}, and this config does not. Give data the same filters"
             + ("." if exactly else ", or `exclude: {}` if it has no such documents.")
         )
+    for role, name in ours.features.items():
+        if role not in theirs.features:
+            raise ConfigError(f"{model.uri} reads the feature '{name}'. List it under data.features.")
+        if (role in ours.numbers) != (role in theirs.numbers) and data.cases[role].count():
+            fix = "Give it as numbers." if role in ours.numbers else "List it under data.categories."
+            raise ConfigError(f"{model.uri} and this data differ in whether '{name}' holds numbers. {fix}")
     given = {*theirs.columns, *(["start"] if theirs.lead or theirs.origin == "start" else [])}
     for role, (use, without) in _GUARDS.items():
         waived = not isinstance(source, TableSource) or role in source.columns.model_fields_set

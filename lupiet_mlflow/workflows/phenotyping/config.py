@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from lupiet_mlflow.evaluation.gate import Gate
 from lupiet_mlflow.inference.units import Unit
 from lupiet_mlflow.models.encoder import Layer
-from lupiet_mlflow.settings import ConfigPath, OneOrMore
+from lupiet_mlflow.settings import ConfigPath, FolderOrName, OneOrMore
 from lupiet_mlflow.sources import AnyLabelledSource
 from lupiet_mlflow.text.vocabulary import VocabularySettings
 from lupiet_mlflow.training.resources import Resources
@@ -18,8 +18,9 @@ from lupiet_mlflow.workflows.names import Name
 class PhenotypeConfig(Resources):
     name: Name
     """The registered model, and the experiment unless `mlflow run` chose one."""
-    encoder: OneOrMore[str] = ()
-    """Registered encoders to compare, as in `models:/mimic-encoder@challenger`."""
+    encoder: OneOrMore[FolderOrName] = ()
+    """Encoders to compare: registered ones, as in `models:/mimic-encoder@challenger`, and transformers models,
+    by their name on the hub or their folder. A transformer's one layer is `pool`."""
     data: AnyLabelledSource
     layers: Annotated[OneOrMore[Layer], Field(min_length=1)] = ("pool", "hidden", "codes")
     """Which of each encoder's layers to try, alone and beside the bag."""

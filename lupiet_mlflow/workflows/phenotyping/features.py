@@ -12,6 +12,7 @@ from lupiet_mlflow.checksums import file_digest
 from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.errors import ConfigError
+from lupiet_mlflow.inference.chart_encoders import ChartEncoder
 from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.units import UnitReader
 from lupiet_mlflow.methods.phenotyping import FeatureSet
@@ -33,22 +34,20 @@ class ChartFeatures:
     words: Tokens
     rows: np.ndarray
     """The labelled cases. Every other number of a case is a place in this."""
-    encoders: dict[str, Encoder]
+    encoders: dict[str, ChartEncoder]
     _encoded: dict[tuple[str, Layer], np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.unit, self._tokens, self._dictionary = in_unit(self.words, self.settings.bag, self.settings.dictionary)
         self.encoders = {name: self._with_dictionary(encoder) for name, encoder in self.encoders.items()}
         for name, encoder in self.encoders.items():
-            if not set(encoder.spec.model.layers) & set(self.settings.layers):
-                raise ConfigError(
-                    f"layers: {name} has only {' and '.join(encoder.spec.model.layers)}. List one of them."
-                )
-            if self.settings.fine_tune and encoder.spec.unit != "words":
+            if not set(encoder.layer_names) & set(self.settings.layers):
+                raise ConfigError(f"layers: {name} has only {' and '.join(encoder.layer_names)}. List one of them.")
+            if self.settings.fine_tune and encoder.unit != "words":
                 terminal.warn(f"{name} reads concepts, and is not fine-tuned.")
             with terminal.progress(f"Encoding with {name}"):
                 folder = self._encode(encoder)
-            for layer in (layer for layer in encoder.spec.model.layers if layer in self.settings.layers):
+            for layer in (layer for layer in encoder.layer_names if layer in self.settings.layers):
                 self._encoded[name, layer] = dense_features(np.load(folder / f"{layer}.npy"), layer)
 
     @cached_property
@@ -77,23 +76,25 @@ class ChartFeatures:
         of_encoder = {s: dense.get((s.encoder, s.layer), np.float32(0)) for s in self.sets}
         return {s: np.asarray(bag.products + own if s.bag else own) for s, own in of_encoder.items()}
 
-    def _encode(self, encoder: Encoder) -> Path:
+    def _encode(self, encoder: ChartEncoder) -> Path:
         """A folder with the features of each layer."""
-        data, layers = self.words.data, encoder.spec.model.layers
+        data, layers = self.words.data, encoder.layer_names
 
         def build(folder: Path) -> None:
-            batches = encoder.cases_of(data, pl.Series(np.isin(np.arange(len(data.cases)), self.rows)))
+            batches = data.batches(WholeTimeline(), pl.Series(np.isin(np.arange(len(data.cases)), self.rows)))
             for layer, *parts in zip(layers, *(encoder.layers(cases, layers) for cases in batches), strict=True):
                 np.save(folder / f"{layer}.npy", np.vstack(parts))
 
         return cache.entry(
-            "features", cache.key(encoder.key, data.manifest.digest, code_key(Encoder.__module__)), build
+            "features",
+            cache.key(encoder.key, data.manifest.digest, self.rows.tolist(), code_key(type(encoder).__module__)),
+            build,
         )
 
-    def _with_dictionary(self, encoder: Encoder) -> Encoder:
+    def _with_dictionary(self, encoder: ChartEncoder) -> ChartEncoder:
         """An encoder that was given its concepts can have them found by this config's dictionary."""
         path, given = self.settings.dictionary, "concepts" in self.words.data.cases.columns
-        if encoder.spec.unit == "words" or encoder.reader.dictionary or given or not path:
+        if not (isinstance(encoder, Encoder) and encoder.needs_concepts) or given or not path:
             return encoder
 
         def build(folder: Path) -> None:

@@ -1,4 +1,6 @@
-"""`phenotype`: classifiers on registered encoders' features, against a bag of words."""
+"""`phenotype`: classifiers on encoders' features, against a bag of words."""
+
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -6,7 +8,7 @@ import polars as pl
 from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.cohort.phenotypes import Label, Split, outer_splits, read_labels
 from lupiet_mlflow.evaluation.evidence import LabelEvidence
-from lupiet_mlflow.inference.encoder import Encoder
+from lupiet_mlflow.inference.chart_encoders import ChartEncoder, ChartTransformer
 from lupiet_mlflow.methods.phenotyping import FeatureSet, Fitted, Fold, pool_folds
 from lupiet_mlflow.reporting.phenotypes import FeatureRecord, PhenotypeRecord, feature_records, phenotype_tables
 from lupiet_mlflow.text.tokens import Tokens
@@ -14,7 +16,7 @@ from lupiet_mlflow.tracking.recorder import Recorder
 from lupiet_mlflow.tracking.views import how_to_open
 from lupiet_mlflow.workflows.command import Outcome, command
 from lupiet_mlflow.workflows.config_files import Config, Overrides
-from lupiet_mlflow.workflows.encoders import checked_encoder
+from lupiet_mlflow.workflows.encoders import checked_encoder, names_a_transformer
 from lupiet_mlflow.workflows.phenotyping.config import PhenotypeConfig
 from lupiet_mlflow.workflows.phenotyping.features import ChartFeatures
 from lupiet_mlflow.workflows.phenotyping.fine_tuning import fine_tune
@@ -96,21 +98,26 @@ def _fit(
                     fitted[feature_set].append(of_labels)
                 on_progress(done / len(splits))
         for name, encoder in features.encoders.items():
-            if settings.fine_tune and encoder.spec.unit == "words":
+            if settings.fine_tune and encoder.unit == "words":
                 fitted[FeatureSet(False, name)] = fine_tune(encoder, features, labels, scored, executor)
     return fitted
 
 
-def _encoders(recorder: Recorder, settings: PhenotypeConfig, words: Tokens, held_out: np.ndarray) -> dict[str, Encoder]:
-    """Each encoder under its registered name, with its version if two share the name."""
-    fetched = {model.uri: model for model in map(recorder.fetch, settings.encoder)}.values()
-    names = [model.version.name if model.version else None for model in fetched]
-    return {
-        name if name and names.count(name) == 1 else model.uri.removeprefix("models:/"): checked_encoder(
-            model, settings.data, words.data, held_out
-        )
-        for name, model in zip(names, fetched, strict=True)
-    }
+def _encoders(
+    recorder: Recorder, settings: PhenotypeConfig, words: Tokens, held_out: np.ndarray
+) -> dict[str, ChartEncoder]:
+    """Each under the last part of its name, or under all of it and any version if two share that."""
+    found: dict[str, tuple[str, ChartEncoder]] = {}
+    for given in settings.encoder:
+        if names_a_transformer(given):
+            found[given] = Path(given).name, ChartTransformer(given)
+        else:
+            model = recorder.fetch(given)
+            whole = model.uri.removeprefix("models:/")
+            name = model.version.name if model.version else whole
+            found[whole] = name, checked_encoder(model, settings.data, words.data, held_out)
+    names = [name for name, _ in found.values()]
+    return {name if names.count(name) == 1 else whole: encoder for whole, (name, encoder) in found.items()}
 
 
 def _winner(features: ChartFeatures, fitted: dict[FeatureSet, list[list[Fitted]]], split: int) -> FeatureSet:

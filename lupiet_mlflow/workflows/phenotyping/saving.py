@@ -12,6 +12,8 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.code_keys import code_key
 from lupiet_mlflow.cohort.phenotypes import Label
 from lupiet_mlflow.evaluation.evidence import LabelEvidence
+from lupiet_mlflow.inference.chart_encoders import ChartTransformer
+from lupiet_mlflow.inference.encoder import Encoder
 from lupiet_mlflow.inference.fingerprints import fingerprints_of
 from lupiet_mlflow.inference.phenotyper import LabelSpec, PhenotyperSpec
 from lupiet_mlflow.inference.request import request_layout
@@ -41,7 +43,7 @@ def phenotyper_to_save(
         weights |= {f"{number}.{part}": torch.from_numpy(w).contiguous() for part, (w, _) in parts.items()}
         weights[f"{number}.bias"] = torch.from_numpy(fit.machine.bias + sum(bias for _, bias in parts.values()))
 
-    needs_concepts = (winner.bag and reader.needs_concepts) or (encoder is not None and encoder.reader.needs_concepts)
+    needs_concepts = (winner.bag and reader.needs_concepts) or (encoder is not None and encoder.needs_concepts)
     spec = PhenotyperSpec(
         layout=request_layout(data.manifest.layout, concepts=needs_concepts),
         labels=tuple(
@@ -50,7 +52,9 @@ def phenotyper_to_save(
         ),
         bag=reader.unit if winner.bag else None,
         layer=winner.layer,
+        has_transformer=isinstance(encoder, ChartTransformer),
     )
+    built_on = [encoder.folder] if isinstance(encoder, Encoder) else []
 
     def save_parts(folder: Path) -> None:
         save_file(weights, folder / "classifiers.safetensors")
@@ -65,7 +69,7 @@ def phenotyper_to_save(
         spec=spec,
         key=cache.key(data.manifest.digest, encoder and encoder.key, scoring, code_key(__name__)),
         save_parts=save_parts,
-        trained_on=partial(fingerprints_of, data, features.rows[training], [encoder.folder] if encoder else []),
+        trained_on=partial(fingerprints_of, data, features.rows[training], built_on),
         card=partial(phenotype_card, winner.name, data.manifest, evidence),
         tags={"lupiet.features": winner.features, "lupiet.layer": winner.layer},
     )

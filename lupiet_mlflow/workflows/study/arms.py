@@ -20,14 +20,14 @@ class Seed:
     result: Result
     calibration: Calibration
     predictions: Predictions
-    """For validation and test, calibrated on validation."""
+    """For validation and test, calibrated on validation. A cross-fitted job is validated on all its cases."""
 
     @classmethod
     def of(cls, result: Result, inputs: StudyInputs) -> Self:
-        task = inputs.task
-        logits = [result.logits(task.rows[split]) for split in ("validation", "test")]
-        calibration = Calibration.fit(logits[0], task.labels[task.rows["validation"]])
-        cases = held_out_cases(task.rows, task.people, task.labels)
+        task, rows = inputs.task, result.job.held_out
+        logits = [result.logits(own) for own in rows.values()]
+        calibration = Calibration.fit(logits[0], task.labels[rows["validation"]])
+        cases = held_out_cases(rows, task.people, task.labels)
         if "subgroup" in inputs.data.cases.columns:
             cases = cases.with_columns(subgroup=_shared_subgroups(inputs.data).gather(cases["row"]))
         return cls(

@@ -46,7 +46,7 @@ class StudyConfig(Resources):
     data: AnySource
     window: Windows
     """What the deployed model sees: `60s`, `24h`, `3d`, `2 docs` or `3/10`. It may be a list."""
-    privileged: Windows
+    privileged: Windows = (WholeTimeline(),)
     """What teachers see. `all` is the whole timeline."""
     methods: Annotated[OneOrMore[str], Field(min_length=1)] = tuple(METHODS)
     """The methods to compare. The teachers that they need are trained too."""

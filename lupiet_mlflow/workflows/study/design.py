@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from lupiet_mlflow.cohort.partitions import fold_partitions, own_partition
 from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.errors import ConfigError, DataError
-from lupiet_mlflow.methods import METHODS
+from lupiet_mlflow.methods import METHODS, features
 from lupiet_mlflow.methods.arm import Arm, Plan
+from lupiet_mlflow.training.cross_fitting import CrossFitted
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.tuning.search import Search
 from lupiet_mlflow.tuning.space import Target
@@ -44,12 +45,15 @@ class Design:
         ]
 
     def arms(self, *plans: Plan) -> list[Arm]:
-        """Every method's arms."""
-        return [arm for plan in plans for method in self.first.settings.methods for arm in METHODS[method](plan)]
+        """Every method's arms, after that of the features alone."""
+        methods = [features.arms, *(METHODS[method] for method in self.first.settings.methods)]
+        return [arm for plan in plans for method in methods for arm in method(plan)]
 
     def search(self, arm: Arm, target: Target) -> Search | None:
         """None if there is nothing to tune, or no trial to tune it with."""
         settings, tuned = self.first.settings.search, arm.job.model if target == "model" else arm.job.objective
+        if isinstance(tuned, CrossFitted) and not settings.is_asked_for:
+            return None  # The blend sets the teachers' scale, so tau and alpha hardly matter.
         return Search(arm.job, target, settings) if tuned.search_space and settings.trials(target) else None
 
     def seed_jobs(self) -> Iterator[Job]:

@@ -1,7 +1,7 @@
 """What the arms of one cohort and one split learn from."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.errors import DataError, ModelError
 from lupiet_mlflow.inference.encoder import Encoder
+from lupiet_mlflow.text.afterwards import known_afterwards
 from lupiet_mlflow.text.reader import Corpus, Reader
 from lupiet_mlflow.text.readers import READERS
 from lupiet_mlflow.text.sequences import Sequences
@@ -67,7 +68,7 @@ class InputsReader:
                 return None
             fetched, held_out = self.fetch(uri), np.r_[rows["validation"], rows["test"]]
             encoders.append(checked_encoder(fetched, settings.data, data, held_out))
-            if encoders[-1].reader.needs_concepts:
+            if encoders[-1].needs_concepts:
                 raise ModelError(
                     f"{uri} reads given concepts, and a study has only text. Pretrain it with a `dictionary`."
                 )
@@ -77,13 +78,19 @@ class InputsReader:
             self.tokens, partition.to_learn_from, windows, settings.vocabulary, self.executor.map, open_registered
         )
         # Linear models and teachers read the bag, whatever the config's own model is.
-        model, names = settings.model, dict.fromkeys(["bag", *settings.model.readers])
-        readers = {name: READERS[name].fit(corpus, model) for name in names}
-        inputs = {name: reader.inputs(corpus) for name, reader in readers.items()}
+        model, features = settings.model, ["features"] if data.manifest.layout.features else []
+        readers = {name: READERS[name].fit(corpus, model) for name in dict.fromkeys([*features, "bag", *model.readers])}
+        inputs = {name: reader.inputs(corpus) for name, reader in readers.items()} | known_afterwards(corpus)
         for reader in readers.values():
             model = reader.suit(model)
         if settings.start_from and open_registered(settings.start_from):
             model, (readers["words"], inputs["words"]) = encoders[0].spec.model, encoders[0].as_start(corpus)
+
+        plus = settings.lupiet_plus.suited_to(len(rows["train"]), len(rows["unlabelled"]), outputs)
+        if plus.encoder and "lupiet_plus" in settings.methods:
+            early = replace(corpus, windows=plus.students_windows(settings.window, settings.privileged))
+            readers["vectors"] = READERS["vectors"].fit(early, plus)
+            inputs["vectors"] = readers["vectors"].inputs(early)
 
         first = model.readers[0]
         answerable = _answerable(rows, readers[first], inputs[first].windows[str(window)], window, labels)
@@ -108,7 +115,7 @@ class InputsReader:
             settings=settings.updated(
                 model=model.suited_to(size),
                 training=settings.training.suited_to(model, len(rows["train"]), size),
-                lupiet_plus=settings.lupiet_plus.suited_to(len(rows["train"]) / outputs),
+                lupiet_plus=plus,
                 metric=task.metric,
             ),
             readers=readers,

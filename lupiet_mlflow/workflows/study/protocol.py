@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.cohort.windows import Window
+from lupiet_mlflow.evaluation.choice import choose
+from lupiet_mlflow.evaluation.predictions import Predictions
 from lupiet_mlflow.methods.arm import Arm
-from lupiet_mlflow.reporting.record import validation_merit
 from lupiet_mlflow.reporting.results import NAMES
 from lupiet_mlflow.training.executor import Executor
 from lupiet_mlflow.training.job import Job
@@ -105,6 +106,12 @@ class Protocol:
 
 
 def choose_winner(arms: Sequence[TrainedArm], window: Window) -> TrainedArm:
-    """The best on validation, of the early arms on this window that had all the training cases."""
-    rivals = [rival for rival in arms if rival.arm.early and rival.arm.window == window and rival.arm.job.fraction == 1]
-    return max(rivals, key=lambda rival: validation_merit(rival.metrics, rival.inputs.task.metric))
+    """Of the early arms on this window that had all the training cases."""
+    rivals = {
+        own.arm.name: own for own in arms if own.arm.early and own.arm.window == window and own.arm.job.fraction == 1
+    }
+    task = next(iter(rivals.values())).inputs.task
+    trusted = ("lupiet_plus", "linear", "baseline") if task.has_few_labels else ("lupiet_plus",)
+    default = next((name for method in trusted for name, own in rivals.items() if own.arm.method == method), None)
+    ensembles = {name: Predictions.average([seed.predictions for seed in own.seeds]) for name, own in rivals.items()}
+    return rivals[choose(ensembles, task.metric, default)]

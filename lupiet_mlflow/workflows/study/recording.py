@@ -17,6 +17,7 @@ from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.result import Epoch
 from lupiet_mlflow.tuning.search import Search, Trial
 from lupiet_mlflow.workflows.study.arms import Seed, TrainedArm
+from lupiet_mlflow.workflows.study.feature_scores import feature_scores
 from lupiet_mlflow.workflows.study.inputs import StudyInputs
 from lupiet_mlflow.workflows.study.listener import Listener
 from lupiet_mlflow.workflows.study.saving import classifier_to_save
@@ -106,6 +107,7 @@ class StudyRecorder(Listener):
             profile=profiles[0],
             further_profiles=tuple(profiles[1:]),
             arms=tuple(map(self._record, arms)),
+            features=feature_scores(self.inputs),
             searches=tuple(self.recorder.searches),
             **findings,
         )
@@ -129,6 +131,8 @@ class StudyRecorder(Listener):
             seed_runs=tuple(run.id for run in runs.seeds),
             teacher_runs=runs.teachers,
             control=arm.control,
+            has_seeds=not arm.job.is_deterministic,
+            folds=arm.job.folds,
             cohort=str(trained.inputs.window),
             metrics=trained.metrics,
         )
@@ -146,7 +150,9 @@ def _params(job: Job) -> dict[str, Any]:
         "training": None if job.model.penalty_count else job.training.model_dump(mode="json"),
         "also_windows": job.also_windows,
         "teacher_models": sorted({teacher.model.type for teacher in job.teachers}),
-        "teacher_folds": next((teacher.left_out[1] for teacher in job.teachers if teacher.left_out), None),
+        "teacher_folds": next((teacher.folds for teacher in job.teachers if teacher.folds), None),
+        "validation_folds": job.folds or None,
+        "beside": job.beside,
         "train_fraction": job.fraction,
         "train_cases": len(job.rows),
         **job.objective.model_dump(mode="json"),

@@ -27,7 +27,7 @@ def classifier_to_save(
     job, manifest, predictions = arm.job, inputs.data.manifest, [seed.predictions for seed in seeds]
     spec = ClassifierSpec(
         kind="early" if arm.early else "teacher",
-        layout=request_layout(manifest.layout),
+        layout=request_layout(manifest.layout, features="features" in job.readers),
         window=arm.window,
         retrospective=manifest.retrospective,
         classes=inputs.classes[: job.task.outputs],
@@ -42,7 +42,7 @@ def classifier_to_save(
     def save_parts(folder: Path) -> None:
         for number, seed in enumerate(seeds):
             shutil.copyfile(seed.result.weights, folder / f"member-{number}.safetensors")
-        for name in job.model.readers:
+        for name in job.readers:
             spec.reader_folder(folder, name).mkdir(exist_ok=True)
             inputs.readers[name].save(spec.reader_folder(folder, name), whole=whole)
 
@@ -58,7 +58,7 @@ def classifier_to_save(
 
 def _rows_that_shaped(job: Job) -> np.ndarray:
     """Validation has too."""
-    taught = (earlier.objective.rows(earlier.task, earlier.rows) for earlier in job.lineage)
+    taught = (earlier.text_rows for earlier in job.lineage)
     return np.unique(np.concatenate([job.task.rows["train"], job.task.rows["validation"], *taught]))
 
 

@@ -34,7 +34,8 @@ def search(
         if not settings.search.trials(kind):
             raise ConfigError(f"search.{kind}_trials is 0. Raise it, as in search.{kind}_trials=12.")
         method = "baseline" if kind == "model" else method
-        settings = narrowed(settings, method, teacher_window)
+        asked = settings.search.updated(distillation_trials=settings.search.trials("distillation"))
+        settings = narrowed(settings.updated(search=asked), method, teacher_window)
         tokens, _ = prepare_study(recorder, settings)
         with settings.executor_for(tokens) as executor:
             arm, design = one_arm(settings, InputsReader(tokens, executor, recorder.fetch), method, seeds=1)

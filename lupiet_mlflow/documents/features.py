@@ -1,0 +1,51 @@
+"""Columns of the cases that models read: each holds numbers or categories."""
+
+import polars as pl
+
+from lupiet_mlflow.errors import DataError
+from lupiet_mlflow.files.rows import Rows
+from lupiet_mlflow.settings import yaml_text
+
+FEATURE_PREFIX = "feature:"
+"""Starts the role of each feature."""
+TEACHER_PREFIX = "teacher:"
+"""Starts the role of each column of a teacher's probabilities."""
+_LIKE_A_NUMBER = r"^[<>≤≥=\s]*[-+]?[\d.,\s]*\d[\d.,\s]*[%+]?$"
+_LIKE_A_TIME = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/.]\d\d?[-/.]|[- ]?[a-z]{3}[- ]?)\d{2,4}|\d\d?:\d\d)($|[ t:])"
+
+
+def feature_text(rows: Rows, column: str) -> pl.Series:
+    """In one spelling, whichever program wrote it. In 1,234 the comma could mean either, so it stays."""
+    text = rows.values(column).str.to_lowercase().replace({"true": "1", "false": "0"})
+    text = text.str.replace(r"^([-+]?\d+),(\d\d?|\d{4,})$", "$1.$2")
+    return text.str.replace(r"^(-?\d+)\.0+$", "$1")
+
+
+def feature_numbers(rows: Rows, text: pl.Series, column: str, fix: str = "") -> pl.Series:
+    numbers = text.cast(pl.Float64, strict=False)
+    problem = f"is not a plain number, and this feature holds numbers. Correct it, or leave the cell empty{fix}."
+    rows.refuse(text.is_not_null() & ~numbers.is_finite().fill_null(False), column, problem)
+    return numbers
+
+
+def typed_feature(rows: Rows, role: str, column: str, *, is_category: bool) -> pl.Series:
+    """From the `feature_text` of all the cases: numbers if most cells look like one, and else categories."""
+    text = rows.frame[role]
+    if text.str.contains(_LIKE_A_TIME).sum() > text.count() / 2:
+        raise DataError(
+            f"{rows.source}: column '{column}' holds times, and a time cannot be a feature: it ties a model to the "
+            "period that it was trained on, and can give the outcome away. Remove it from data.features."
+        )
+    is_number = text.str.contains(_LIKE_A_NUMBER) | text.cast(pl.Float64, strict=False).is_not_null()
+    if is_category or is_number.sum() < text.count() / 2:
+        return text
+    fix = f". If the values are names, add {{categories: [{yaml_text(column)}]}} to data"
+    return feature_numbers(rows, text, column, fix)
+
+
+def teacher_probabilities(rows: Rows, role: str, column: str) -> pl.Series:
+    text = rows.frame[role]
+    numbers = text.cast(pl.Float64, strict=False)
+    problem = "must be a probability from 0 to 1, or empty."
+    rows.refuse(text.is_not_null() & ~numbers.is_between(0, 1).fill_null(False), column, problem)
+    return numbers

@@ -1,0 +1,46 @@
+"""Choosing the arm to register. The best of many scores on a few events is mostly the luckiest."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from lupiet_mlflow.evaluation.intervals import Interval, Resampled
+from lupiet_mlflow.evaluation.metrics import events, measure, merit
+from lupiet_mlflow.evaluation.predictions import Predictions
+
+FEWEST_EVENTS = 10
+"""With fewer, an interval cannot be trusted to show that an arm is better."""
+
+
+def choose(arms: Mapping[str, Predictions], metric: str, default: str | None) -> str:
+    """The default, unless another arm is clearly better on the validation cases that the two share.
+
+    With no default, the best on validation.
+    """
+    if default is None:
+        return max(arms, key=lambda name: merit(metric, arms[name].metrics[f"validation/{metric}"]))
+    rivals = {name: own for name, own in arms.items() if name != default}
+    gains = {name: _gain(own, arms[default], metric, len(rivals)) for name, own in rivals.items()}
+    sure_gains = {name: gain.low for name, gain in gains.items() if gain and gain.low > 0}
+    return max(sure_gains, key=sure_gains.__getitem__, default=default)
+
+
+def _gain(rival: Predictions, default: Predictions, metric: str, rivals: int) -> Interval | None:
+    first, second = (
+        own.cases.with_row_index("place").filter(pl.col("split") == "validation") for own in (rival, default)
+    )
+    shared = first.join(second.select("row", other="place"), on="row", maintain_order="left")
+    labels = shared["label"].to_numpy()
+    if events(labels) < FEWEST_EVENTS:
+        return None
+
+    def resampled(arm: Predictions, places: pl.Series) -> Resampled:
+        probabilities = arm.probabilities[places]
+
+        def statistic(keep: np.ndarray) -> float:
+            return measure(metric, labels[keep], probabilities[keep], arm.threshold)
+
+        return Resampled.of(metric, statistic, shared["group"].to_numpy())
+
+    return resampled(rival, shared["place"]).gain_over(resampled(default, shared["other"]), metric).interval(rivals)
