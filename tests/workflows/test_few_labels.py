@@ -11,10 +11,10 @@ from benchmarks.draws import config_of, drawn_cases, score_on_test, study_withou
 from lupiet_mlflow.errors import DataError
 from tests.cohorts import artifact, cohort, planted_in_store, prepared_tables, request, runs, write_study
 
-CASES, LABELS = 1500, 60
+CASES = 1500
 
 
-def archive(later_text_tells):
+def archive(later_text_tells, labelled=60):
     """Three of 300 early words vote on the label, which is too many to learn from the few labels alone."""
     rng, places = np.random.default_rng(0), np.arange(CASES)
     words = np.array(["".join(letters) for letters in rng.choice(list("abcdefghijklmnopqrstuvwxyz"), (300, 6))])
@@ -26,7 +26,7 @@ def archive(later_text_tells):
     )
     is_test = places >= CASES - 300
     return documents, pl.DataFrame({"case_id": places, "truth": labels}).with_columns(
-        label=pl.when(pl.Series(is_test | (places < LABELS))).then("truth"), split=np.where(is_test, "test", "train")
+        label=pl.when(pl.Series(is_test | (places < labelled))).then("truth"), split=np.where(is_test, "test", "train")
     )
 
 
@@ -47,12 +47,12 @@ def test_later_text_teaches_what_the_labels_cannot_and_the_control_shows_that_it
 
 
 def test_teachers_that_know_nothing_do_no_harm(tmp_path):
-    documents, cases = archive(later_text_tells=False)
-    cases = cases.with_columns(
-        label="truth", guess=np.random.default_rng(1).random(CASES), wrong=1 - pl.col("truth").shuffle(0)
-    ).with_columns(pl.when((pl.col("case_id") < 300) | (pl.col("split") == "test")).then("label"))
-    found = scores(tmp_path, documents, cases, teacher_probabilities=["guess", "wrong"])
-    assert found["lupiet_plus"] > found["linear"] - 0.02 > 0.7
+    documents, cases = archive(later_text_tells=False, labelled=300)
+    cases = cases.with_columns(guess=np.random.default_rng(1).random(CASES))
+
+    without_them = scores(tmp_path, documents, cases)["lupiet_plus_control"]
+
+    assert scores(tmp_path, documents, cases, teacher_probabilities="guess")["lupiet_plus"] > without_them - 0.01 > 0.75
 
 
 @pytest.mark.parametrize("key", ["codes", "teacher_probabilities"])
