@@ -80,5 +80,10 @@ def _in_words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_-]+", "_", name.strip()).casefold()
 
 
+def is_named_as_a_date(name: str) -> bool:
+    """`time` alone is not enough, as in a prothrombin time."""
+    return _in_words(name).rpartition("_")[2] in ("date", "datetime", "dttm", "timestamp")
+
+
 def is_patient_id(name: str) -> bool:
     return bool(_PATIENT.search(_in_words(name)))

@@ -12,6 +12,8 @@ TEACHER_PREFIX = "teacher:"
 """Starts the role of each column of a teacher's probabilities."""
 _LIKE_A_NUMBER = r"^[<>≤≥=\s]*[-+]?[\d.,\s]*\d[\d.,\s]*[%+]?$"
 _LIKE_A_TIME = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/.]\d\d?[-/.]|[- ]?[a-z]{3}[- ]?)\d{2,4}|\d\d?:\d\d)($|[ t:])"
+_LIKE_A_TIME_IN_DIGITS = r"^([12]\d{3}(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?|1\d{9}(\d{3})?(\.\d+)?)$"
+"""As in 20300113, or Unix time."""
 
 
 def feature_text(rows: Rows, column: str) -> pl.Series:
@@ -31,7 +33,8 @@ def feature_numbers(rows: Rows, text: pl.Series, column: str, fix: str = "") -> 
 def typed_feature(rows: Rows, role: str, column: str, *, is_category: bool) -> pl.Series:
     """From the `feature_text` of all the cases: numbers if most cells look like one, and else categories."""
     text = rows.frame[role]
-    if text.str.contains(_LIKE_A_TIME).sum() > text.count() / 2:
+    is_time = text.str.contains(_LIKE_A_TIME) | (text.str.contains(_LIKE_A_TIME_IN_DIGITS) & (not is_category))
+    if is_time.sum() > text.count() / 2:
         raise DataError(
             f"{rows.source}: column '{column}' holds times, and a time cannot be a feature: it ties a model to the "
             "period that it was trained on, and can give the outcome away. Remove it from data.features."

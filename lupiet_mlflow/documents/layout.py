@@ -136,6 +136,13 @@ class LayoutReader:
                 self.layout.columns[role],
                 "differs from an earlier row of the same case. A case has one value.",
             )
+        for role in (role for role in roles if role in self.layout.features):
+            Rows(source, described).refuse(
+                described.select(pl.col(role).is_null() & pl.col(role).is_not_null().any().over("case_id")).to_series(),
+                self.layout.columns[role],
+                "is empty, and filled in on another row of the same case, so it may not have been known at the start. "
+                "Give a feature on all of a case's rows or on none, or in a table of cases.",
+            )
         firsts = [pl.col(role).drop_nulls().first() for role in roles]
         if "concepts" in described.columns:
             firsts.append(pl.col("concepts").unique().sort().str.join(" "))

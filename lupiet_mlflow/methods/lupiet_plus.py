@@ -24,7 +24,8 @@ def arms(plan: Plan) -> list[Arm]:
     if not plan.plus.unlabelled:
         plan = replace(plan, task=plan.task.without_unlabelled)
     later, found = plan.plus.windows(plan.window, plan.privileged), []
-    for student in dict.fromkeys(plan.plus.students or ("linear",)):
+    usual: Kind = "hybrid" if isinstance(plan.model, Hybrid) else "linear"
+    for student in dict.fromkeys(plan.plus.students or [usual]):
         suffix = f"-{student}" if plan.plus.students and student != "hybrid" else ""
         control = _arm(plan, student, (), "lupiet_plus_control", suffix)
         found += [replace(_arm(plan, student, later, "lupiet_plus", suffix), control=control.name), control]

@@ -19,7 +19,7 @@ class PlusSettings(CrossFitted):
     """What reads the later text: `linear`, `hybrid`, or the config's `model`. Several are blended."""
     students: Kinds | None = None
     """Likewise. Each is an arm with a control of its own: `lupiet_plus` for `hybrid`, `lupiet_plus-linear` and
-    `lupiet_plus-model`. By default there is one linear student, `lupiet_plus`."""
+    `lupiet_plus-model`. By default there is one, `lupiet_plus`: linear, or the config's model if a hybrid."""
     encoder: FolderOrName | None = None
     """Students also read this frozen model's vectors: a transformers model, by its name on the hub or its folder,
     or a registered encoder's URI."""

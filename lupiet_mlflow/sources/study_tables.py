@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from lupiet_mlflow.documents.column_names import is_as_of, is_patient_id
+from lupiet_mlflow.documents.column_names import is_as_of, is_named_as_a_date, is_patient_id
 from lupiet_mlflow.documents.features import FEATURE_PREFIX, TEACHER_PREFIX, teacher_probabilities, typed_feature
 from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.errors import DataError
@@ -87,4 +87,4 @@ def _why_unusable(column: str, mapped: dict[str, str]) -> str | None:
         return f"is the {role}, which no model may learn from"
     if is_patient_id(column):
         return "names patients, which no model may learn from"
-    return "is a time" if is_as_of(column) else None
+    return "is a time" if is_as_of(column) or is_named_as_a_date(column) else None

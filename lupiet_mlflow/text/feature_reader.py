@@ -67,11 +67,16 @@ class Feature(Settings):
 
 
 def _knots(known: pl.DataFrame) -> tuple[float, ...]:
-    """The rounded means of equal groups of patients, from the lowest values to the highest."""
-    values = np.sort(known.sort("value").group_by("person").agg(pl.mean("value"))["value"].to_numpy())
-    if not (groups := min(MOST_KNOTS, len(values) // FEWEST_PEOPLE)):
-        return ()
-    return tuple(sorted({float(f"{group.mean():.4g}") for group in np.array_split(values, groups)}))
+    """From one case of each patient. A value that few of them share is first replaced by the mean of its neighbours."""
+    values = known.unique("person", keep="first").select("value", shared=pl.len().over("value") >= FEWEST_PEOPLE)
+    rare = values.filter(~pl.col("shared"))["value"].sort().to_numpy()
+    runs = np.array_split(rare, len(rare) // FEWEST_PEOPLE) if len(rare) >= FEWEST_PEOPLE else []
+    safe = np.sort(
+        np.r_[values.filter("shared")["value"], np.repeat([r.mean() for r in runs], list(map(len, runs)) or 0)]
+    )
+    if len(set(safe)) > MOST_KNOTS:
+        safe = np.array([group.mean() for group in np.array_split(safe, MOST_KNOTS)])
+    return tuple(sorted({float(f"{value:.4g}") for value in safe}))
 
 
 _FEATURES = TypeAdapter(tuple[Feature, ...])

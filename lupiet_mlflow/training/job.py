@@ -76,7 +76,8 @@ class Job:
     @cached_property
     def parts(self) -> tuple["Part", ...]:
         """One for each fold, and then the one that trains on all the cases."""
-        count = min(self.folds, len(set(self.task.people[self.rows])))
+        people = len(set(self.task.people[self.rows]))
+        count = min(self.folds, people) if people > 1 else 0
         dealt = self.task.folds(self.rows, count) if count else np.zeros(0)
         of_folds = (
             Part(fold, dealt == fold, tuple(replace(teacher, left_out=(fold, count)) for teacher in self.teachers))

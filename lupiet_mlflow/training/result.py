@@ -16,6 +16,7 @@ from lupiet_mlflow.models.network import Network
 from lupiet_mlflow.text.sequences import Sequences
 from lupiet_mlflow.training.job import Job
 
+LEVEL_CASES = 500
 Scorer = Callable[[Sequences], np.ndarray]
 
 
@@ -117,18 +118,19 @@ class Result:
 def held_out_logits(job: Job, scorer: Callable[[int | None], Scorer], rows: np.ndarray) -> np.ndarray:
     """On the job's own window. Of a cross-fitted job, each comes from a network that has not seen the patient."""
     logits, left = np.zeros((len(rows), job.task.outputs), np.float32), np.ones(len(rows), bool)
-    for part in job.parts:
-        if (own := left if part.fold is None else part.unseen[rows]).any():
-            logits[own] = scorer(part.fold)(job.sequences(rows[own]))
-            if part.fold is not None:
-                # A fold with more events leaves fewer to learn from, which would rank its cases too low.
-                logits[own] += _log_rates(job, job.rows) - _log_rates(job, part.seen(job.rows))
-            left = left & ~own
+    folds = [part for part in job.parts[:-1] if part.unseen[rows].any()]
+    # A fold with more events leaves fewer to learn from, so its network would rank all its cases too low.
+    # Each is brought to the last network's level, on cases whose labels play no part in this.
+    sample = job.rows[:: -(-len(job.rows) // LEVEL_CASES)] if folds else rows[:0]
+    for part in folds:
+        own = part.unseen[rows]
+        found = scorer(part.fold)(job.sequences(np.r_[sample, rows[own]]))
+        logits[own], left = found[len(sample) :] - found[: len(sample)].mean(axis=0), left & ~own
+    if len(rows):
+        found = scorer(None)(job.sequences(np.r_[sample, rows[left]]))
+        logits[left] = found[len(sample) :]
+        logits[~left] += found[: len(sample)].mean(axis=0) if folds else 0
     return logits
-
-
-def _log_rates(job: Job, rows: np.ndarray) -> np.ndarray:
-    return np.log((np.bincount(job.task.labels[rows], minlength=job.task.outputs) + 0.5) / (len(rows) + 1))
 
 
 def score_held_out(job: Job) -> None:

@@ -76,15 +76,31 @@ def test_a_folds_labels_reach_nothing_that_predicts_it_through_any_teacher(model
     rows = original.rows["train"]
     fold = rows[original.folds(rows, 3)[rows] == 0]
     shuffled = original.labels.copy()
-    shuffled[fold] = np.random.default_rng(0).permutation(shuffled[fold])
+    shuffled[fold] = np.random.default_rng(0).random(len(fold)) < 0.2
 
     before, after = (
         trained(student_of(own, 3, model)).logits(rows) for own in (original, replace(original, labels=shuffled))
     )
 
     own = np.isin(rows, fold)
-    np.testing.assert_array_equal(after[own], before[own])
-    assert not np.allclose(after[~own], before[~own], atol=1e-3)
+    # The final network's level is added to every fold's answers alike.
+    assert np.ptp((after - before)[own], axis=0).max() < 1e-5
+    assert np.ptp((after - before)[~own], axis=0).max() > 1e-2
+
+
+@pytest.mark.parametrize("metric", ["auroc", "macro_f1"])
+def test_how_many_cases_of_a_rare_class_a_fold_has_does_not_show_in_its_answers(metric):
+    def auroc(seed):
+        labels = np.random.default_rng(seed).permutation(np.r_[np.arange(3, 15), np.arange(71) % 3])
+        noise = replace(task(), labels=np.r_[np.zeros(48, int), labels], outputs=15, metric=metric)
+        return trained(student_of(noise, 5)).history()[0].validation["auroc"]
+
+    assert np.mean(list(map(auroc, range(4)))) == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_share_of_two_patients_can_still_be_cross_fitted():
+    student = student_of(task(), 5).with_fraction(0.01)
+    assert np.isfinite(trained(student).logits(student.task.rows["test"])).all()
 
 
 def test_with_all_labels_shuffled_a_students_out_of_fold_answers_are_at_chance():

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 import lupiet_mlflow as lupiet
 from lupiet_mlflow.errors import ConfigError, DataError
 from lupiet_mlflow.text.feature_reader import Feature
-from tests.cohorts import artifact, cohort, prepared_tables, runs, write_study
+from tests.cohorts import artifact, cohort, prepared, prepared_tables, runs, write_study
 
 OLDEST, RARE_WARD = 117.4321, "isolation-7"
 
@@ -108,6 +108,9 @@ def test_evaluate_needs_the_models_features(study):
         ("seen", pl.col("start").dt.strftime("%d/%m/%Y %H:%M"), "holds times"),
         ("seen", pl.col("start").dt.strftime("%d%b%Y:%H:%M:%S"), "holds times"),
         ("age", pl.col("age").cast(pl.String).fill_null("> 89"), "row 2 .*is not a plain number.*categories"),
+        ("seen", pl.col("start").dt.strftime("%Y%m%d").cast(int), "holds times"),
+        ("seen", pl.col("start").dt.epoch("s"), "holds times"),
+        ("DischargeDate", pl.lit(47_500), "is a time"),
         ("age", pl.lit("1,250"), "is not a plain number"),
         ("aeg", None, "no column 'aeg'"),
     ],
@@ -118,6 +121,27 @@ def test_a_column_that_cannot_be_a_feature_is_refused_by_name(tmp_path, feature,
         prepared_tables(
             tmp_path, notes, stays if values is None else stays.with_columns(values.alias(feature)), features=feature
         )
+
+
+def test_a_feature_that_only_a_later_row_gives_is_refused(tmp_path):
+    notes, stays = tables()
+    rows = notes.join(stays, on="case_id").with_columns(icu=pl.when(pl.int_range(pl.len()) % 4 == 3).then("label"))
+    rows.write_csv(tmp_path / "notes.csv")
+    assert "feature:age" in prepared(documents=tmp_path / "notes.csv", features="age").cases.columns
+    with pytest.raises(DataError, match=r"column 'icu' is empty, and filled in on another row"):
+        prepared(documents=tmp_path / "notes.csv", features="icu")
+
+
+@pytest.mark.parametrize(
+    ("values", "knots"),
+    [
+        ([0.0] * 99 + [117.4], (0,)),
+        ([0.0] * 95 + [1.0] * 5, (0, 1)),
+        ([0.0] * 95 + [1.0, 2.0, 3.0, 4.0, 90.0], (0, 20)),
+    ],
+)
+def test_each_knot_rests_on_five_patients(values, knots):
+    assert Feature.fit(pl.DataFrame({"person": range(100), "dose": values}), "dose", "dose").knots == knots
 
 
 def test_features_as_other_programs_write_them_give_the_same_data(tmp_path):
