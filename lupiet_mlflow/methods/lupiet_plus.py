@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.methods.arm import Arm, Plan
 from lupiet_mlflow.methods.linear import LINEAR
@@ -13,8 +15,11 @@ from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.settings import TrainingSettings
 
 STUDENT = Linear(terms="pieces", c=(0.3, 1, 3))
+ENOUGH_TO_TUNE = 50
+"""Cases outside the commonest class. With fewer, the penalty that scores best is mostly the luckiest."""
 # A teacher's penalty matters little, since the blend sets its scale.
-ON_TEXT = Linear(topics=100, c=5)
+ON_TEXT = Linear(terms="pieces", rarity=2.5, topics=100, c=10)
+"""What it learns of a writer's style is an error that its student would copy, so it attends to rare pieces."""
 ON_EARLY_TEXT = STUDENT.updated(c=3)
 ON_CODES = LinearOnCodes(terms="words", c=10)
 ON_PROBABILITIES = Linear(terms="none", c=1)
@@ -43,9 +48,15 @@ def _arm(plan: Plan, student: Kind, later: tuple[Window, ...], method: str, suff
         teachers=_teachers(plan, later),
         also_windows=((str(windows[0]),) if plan.plus.reads_ahead(plan.window, plan.privileged) else ()),
         beside=_beside(plan),
-        **_model(plan, student, STUDENT) | plan.validation,
+        **_model(plan, student, _linear_student(plan)) | plan.validation,
     )
     return Arm(method, method + suffix, about, plan.window, job, later, suffix=plan.suffix)
+
+
+def _linear_student(plan: Plan) -> Linear:
+    task = plan.task.pooled
+    counts = np.bincount(task.labels[task.rows["train"]])
+    return STUDENT if counts.sum() - counts.max() >= ENOUGH_TO_TUNE else STUDENT.updated(c=1)
 
 
 def _teachers(plan: Plan, later: tuple[Window, ...]) -> tuple[Job, ...]:

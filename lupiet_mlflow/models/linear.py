@@ -21,8 +21,6 @@ from lupiet_mlflow.text.sequences import Sequences
 
 MOST_TERMS = 200_000
 MOST_WEIGHTS = 10_000_000
-TOPIC_WEIGHT = 2
-"""Of topics' columns, beside terms of length 1."""
 
 
 class Linear(Architecture):
@@ -34,8 +32,11 @@ class Linear(Architecture):
     terms: Literal["none", "words", "pairs", "pieces"] = "pairs"
     """`pairs` adds neighbouring words to `words`, and `pieces` also each four letters of a word.
     With `none`, only features are read."""
+    rarity: float = Field(1.0, ge=0, le=5)
+    """The power of the pieces' IDF. Above 1, rare pieces count for more, and a writer's usual phrases for less."""
     topics: int = Field(0, ge=0, le=1000)
-    """How many groups of terms that go together are also read. They and the terms come from unlabelled cases too."""
+    """How many groups of pieces, or else of terms, that go together are also read.
+    They and the terms come from unlabelled cases too."""
 
     @property
     def penalty_count(self) -> int:
@@ -79,8 +80,8 @@ class LinearNetwork(Network):
         counts = self.bag.count(cases)
         self.bag.fit(counts, people, min_people, min(MOST_TERMS, MOST_WEIGHTS // len(self.bias)))
         if self.pieces:
-            self.pieces.fit(counts, words)
-        return TOPIC_WEIGHT * topics_of(self._of_text(counts)[0], self.settings.topics)
+            self.pieces.fit(counts, words, self.settings.rarity)
+        return topics_of(self._of_text(counts)[-1], self.settings.topics)
 
     def columns(self, cases: Sequences, topics: np.ndarray) -> "Columns":
         text = self._of_text(self.bag.count(cases))
@@ -88,7 +89,7 @@ class LinearNetwork(Network):
         beside = self.beside.columns(Batch.of(cases)) if self.beside else np.zeros((len(cases), 0), np.float32)
         narrowed = [block[:, own] for block, own in zip(text, used, strict=True)]
         places = np.concatenate([first + own for first, own in zip((0, text[0].shape[1]), used, strict=False)])
-        return Columns([*narrowed, text[0] @ topics, beside], places, sum(b.shape[1] for b in text), topics)
+        return Columns([*narrowed, text[-1] @ topics, beside], places, sum(b.shape[1] for b in text), topics)
 
     def path(self, columns: "Columns", targets: np.ndarray) -> Iterator[float]:
         """Fits [cases, classes] probabilities under each penalty in turn, and yields the training loss."""
@@ -98,7 +99,7 @@ class LinearNetwork(Network):
             *of_terms, of_topics, of_beside, (bias,) = regression.solution
             weight = np.zeros((columns.terms, len(bias)), np.float32)
             weight[columns.places] = np.vstack(of_terms)
-            weight[: len(columns.topics)] += columns.topics @ of_topics  # A topic is a sum of terms.
+            weight[columns.terms - len(columns.topics) :] += columns.topics @ of_topics  # A topic is a sum of terms.
             self.weight, self.bias = torch.tensor(weight), torch.tensor(bias)
             if self.beside:
                 self.beside.weight.data = torch.tensor(of_beside)

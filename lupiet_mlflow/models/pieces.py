@@ -27,7 +27,7 @@ class Pieces(nn.Module):
         self.register_buffer("idf", torch.zeros(0))
         self.register_load_state_dict_pre_hook(take_saved_shapes)
 
-    def fit(self, training: Counts, words: Sequence[str]) -> None:
+    def fit(self, training: Counts, words: Sequence[str], rarity: float) -> None:
         numbers: dict[str, int] = {}
         entries = [
             (word, numbers.setdefault(f" {words[word]} "[first : first + LETTERS], len(numbers)))
@@ -35,7 +35,7 @@ class Pieces(nn.Module):
             for first in range(max(1, len(words[word]) + 3 - LETTERS))
         ]
         self.spelling = torch.tensor(entries, dtype=torch.int32).reshape(-1, 2).T.contiguous()
-        self.idf = smoothed_idf(self._count(training, len(numbers)))
+        self.idf = smoothed_idf(self._count(training, len(numbers))) ** rarity
 
     def weigh(self, counts: Counts) -> sparse.csr_array:
         """[cases, pieces]."""

@@ -52,6 +52,10 @@ def test_with_few_events_a_student_has_all_the_labels_and_with_many_it_leaves_va
     assert all(own.rows.tolist() == list(range(48, 400)) for own in on_many.job.lineage)
 
 
+def test_a_students_penalty_is_tuned_only_on_fifty_events_or_more():
+    assert [arms_of(task(cases))[0].job.model.c for cases in (100, 131)] == [(1,), (0.3, 1, 3)]
+
+
 def test_unlabelled_cases_can_be_kept_from_the_student_and_from_its_teachers():
     whole = task()
     given = replace(whole, rows=dict(whole.rows) | {"train": np.r_[48:100], "unlabelled": np.r_[100:131]})

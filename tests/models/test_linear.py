@@ -46,7 +46,7 @@ def test_pieces_topics_and_features_are_further_columns_of_scikit_learns_regress
             {"analyzer": "char_wb", "ngram_range": (4, 4)},
         )
     )
-    columns = np.c_[words, pieces, 2 * words @ np.linalg.svd(words)[2].T, features]
+    columns = np.c_[words, pieces, pieces / np.sqrt(pieces.var(axis=0).sum()), features]  # All topics are a rotation.
     expected = LogisticRegression(C=3, tol=1e-8, max_iter=1000).fit(columns[:50], labels[:50]).predict_proba(columns)
 
     cases = replace(sequences_of(CASES), further={"features": Sequences.of_rows(features)})
@@ -77,6 +77,13 @@ def test_counts_are_those_of_known_words_and_pairs_however_the_cases_are_batched
     for case, row in zip(cases, counts.by_case.toarray(), strict=True):
         expected = Counter([*filter(None, case), *(a * WORDS + b for a, b in pairwise(case) if a and b)])
         assert {term: count for term, count in zip(counts.terms, row, strict=True) if count} == expected
+
+
+def test_rarity_is_a_power_of_the_pieces_idf():
+    cases, targets = sequences_of([[1, 5], [1], [1], [4]]), np.eye(2)[[0, 1, 0, 1]]
+    usual, rarer = (fitted(Linear(c=1, terms="pieces", rarity=power), cases, targets).pieces.idf for power in (1, 3))
+    assert sorted(set(usual.tolist())) == pytest.approx([1 + np.log(5 / 4), 1 + np.log(5 / 2)])
+    np.testing.assert_allclose(rarer, usual**3)
 
 
 def test_cases_with_no_known_word_get_the_classes_rates():
