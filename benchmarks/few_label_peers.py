@@ -6,7 +6,9 @@ another environment, and name its Python in PEERS.
 
 import os
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -45,11 +47,13 @@ def main():
     runs = {"lupiet_plus": ours, "lupiet_plus with MiniLM": lambda cases: ours(cases, lupiet_plus={"encoder": MINILM})}
     runs |= {name: lambda cases, name=name: peer(name, cases) for name in PEERS if "PEERS" in os.environ}
     found = defaultdict(list)
-    for name, run in runs.items():
-        with scratch():  # The first run of each has an empty cache, and is the one that is timed.
-            for labels in BUDGETS[::-1]:
-                found[name, labels] = [run(drawn_cases(TASK, labels, draw)) for draw in range(DRAWS)]
-                terminal.say(f"{name}, {labels} labels: {found[name, labels]}")
+    with scratch() as folder:
+        for draw, labels, (name, run) in product(range(DRAWS), BUDGETS[::-1], runs.items()):
+            # Each one's first run has an empty cache, and is the one that is timed.
+            with mock.patch.dict(os.environ, LUPIET_CACHE=str(folder / name)):
+                auroc, taken = run(drawn_cases(TASK, labels, draw))
+            found[name, labels].append((auroc, taken))
+            terminal.say(f"{name}, {labels:,} labels, draw {draw}: {auroc:.3f} in {taken:.0f} s")
     rows = [
         [
             name,

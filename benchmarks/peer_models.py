@@ -30,8 +30,8 @@ def setfit(train, test):
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
-    # By default it trains on every pair of cases, which for 1,000 labels is over 50,000 steps.
-    model, arguments = SetFitModel.from_pretrained(MINILM), TrainingArguments(max_steps=250, report_to="none")
+    # By default it trains on every pair of cases, which for 1,000 labels is over 50,000 steps. These are 2,000 pairs.
+    model, arguments = SetFitModel.from_pretrained(MINILM), TrainingArguments(max_steps=125, report_to="none")
     examples = Dataset.from_dict({"text": with_features(train), "label": train["label"].tolist()})
     Trainer(model, arguments, examples).train()
     return model.predict_proba(with_features(test), as_numpy=True)[:, 1]

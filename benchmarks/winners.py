@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.draws import QUICK, TASKS, config_of, drawn_cases, score_on_test, study_without_a_store
 from benchmarks.harness import has_corpora, scratch, show
 
-DRAWS = {200: 2, 1000: 2, None: 1}
+DRAWS = {200: 2, 1000: 1, None: 1}
 """For each budget of labels. None is all of them."""
 WORSE = 0.02
 

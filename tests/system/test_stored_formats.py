@@ -1,4 +1,4 @@
-"""What format 1 stored must open in every later version. The fixtures are never made again."""
+"""What earlier formats stored must open in every later version. The fixtures are never made again."""
 
 import json
 import shutil
@@ -27,6 +27,14 @@ def test_a_model_gives_the_answers_that_it_gave(model):
     found = pl.concat(load_predictor(STORED / model).predict(open_table(STORED / "request.csv", ["text"])))
     expected = pl.read_csv(STORED / f"{model.replace('/', '-')}.csv").select(pl.selectors.float())
     assert found.select(expected.columns).to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-5)
+
+
+def test_a_model_and_a_record_of_format_2_open_whole():
+    stored = STORED.with_name("format2")
+    found = next(load_predictor(stored / "hybrid").predict(open_table(STORED / "request.csv", ["text"])))
+    assert (found["probability"] - pl.read_csv(stored / "hybrid.csv")["probability"]).abs().max() < 1e-5
+    study = StudyRecord.model_validate_json((stored / "record.json").read_bytes())
+    assert (study.format, results_frame(study)["arm"].to_list()) == (2, ["lupiet_plus", "lupiet_plus_control"])
 
 
 def test_prepared_data_opens_whole():

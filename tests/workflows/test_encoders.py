@@ -1,5 +1,7 @@
 """Pretraining, phenotyping, and the joins between the two papers."""
 
+import shutil
+
 import mlflow
 import numpy as np
 import polars as pl
@@ -29,6 +31,38 @@ def pretrained(workplace, tmp_path_factory):
 def store(pretrained, workplace):
     with workplace(pretrained[0]) as client:
         yield client
+
+
+def test_an_encoder_learns_the_whole_codes_of_a_system_that_has_no_rules(client, tmp_path):
+    notes, codes = charts(120, seed=1)
+    terms = codes.with_columns(system=pl.lit("MedDRA"), code=pl.format("Rash (type {})", "code"))
+    settings = {
+        "training": {"epochs": 1},
+        "refit": False,
+        "codes": {"only": ["meddra:rash (type 9", "meddra:Rash (type J"]},
+    }
+
+    outcome = lupiet.pretrain(write_pretraining(tmp_path, (notes, terms), **settings))
+
+    found = fetch_model(client, outcome.model_uri).predictor.spec.codes
+    assert found == tuple(f"meddra:RASH (TYPE {code})" for code in ("93000", "99213", "J45.909"))
+
+
+def test_a_transformer_is_compared_as_an_encoder_and_served_from_its_own_copy(client, tmp_path, tiny_transformer):
+    table, folder = charts(40, seed=2)[0], shutil.copytree(tiny_transformer, tmp_path / "letters")
+    # No two patients share the telling word, so only the transformer can read it.
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("xz" if has else "jq"), 30)) for has in table["asthma"]]
+    table = table.with_columns(text="pain rest " + pl.Series(words))
+    settings = {"encoder": "letters", "fine_tune": True, "training": {"epochs": 1}, "data": {"labels": ["asthma"]}}
+
+    outcome = lupiet.phenotype(write_phenotype(tmp_path, table, **settings))
+
+    names = {run.info.run_name for run in runs(client, "arm")}
+    assert names == {"bag", "letters pool", "letters pool + bag", "letters fine-tuned"}
+    shutil.rmtree(folder)
+    served = mlflow.pyfunc.load_model(outcome.model_uri).predict(table.to_pandas())
+    assert roc_auc_score(table["asthma"], served["probability"].astype(float)) > 0.95
 
 
 def test_an_encoder_is_searched_refitted_and_served_from_any_layer(store, pretrained):
