@@ -10,7 +10,8 @@ FEATURE_PREFIX = "feature:"
 """Starts the role of each feature."""
 TEACHER_PREFIX = "teacher:"
 """Starts the role of each column of a teacher's probabilities."""
-_LIKE_A_NUMBER = r"^[<>≤≥=\s]*[-+]?[\d.,\s]*\d[\d.,\s]*[%+]?$"
+_LIKE_A_NUMBER = r"^[<>≤≥=(\s]*[-+]?[\d.,\s]*\d[\d.,\s]*([-%+)]| [\p{L}/°]{1,6})?$"
+"""Also with a bound or a unit, which is refused and not taken for a category."""
 _LIKE_A_TIME = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/.]\d\d?[-/.]|[- ]?[a-z]{3}[- ]?)\d{2,4}|\d\d?:\d\d)($|[ t:])"
 _LIKE_A_TIME_IN_DIGITS = r"^([12]\d{3}(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?|1\d{9}(\d{3})?(\.\d+)?)$"
 """As in 20300113, or Unix time."""
@@ -19,7 +20,8 @@ _LIKE_A_TIME_IN_DIGITS = r"^([12]\d{3}(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?|1\d{9
 def feature_text(rows: Rows, column: str) -> pl.Series:
     """In one spelling, whichever program wrote it. In 1,234 the comma could mean either, so it stays."""
     text = rows.values(column).str.to_lowercase().replace({"true": "1", "false": "0"})
-    text = text.str.replace(r"^([-+]?\d+),(\d\d?|\d{4,})$", "$1.$2")
+    text = text.str.replace("^−", "-").str.replace(r"^([-+]?\d+),(\d\d?|\d{4,})$", "$1.$2")
+    text = text.str.replace(r"^([-+]?0),(\d+)$", "$1.$2")
     return text.str.replace(r"^(-?\d+)\.0+$", "$1")
 
 

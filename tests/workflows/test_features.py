@@ -112,6 +112,7 @@ def test_evaluate_needs_the_models_features(study):
         ("seen", pl.col("start").dt.epoch("s"), "holds times"),
         ("DischargeDate", pl.lit(47_500), "is a time"),
         ("age", pl.lit("1,250"), "is not a plain number"),
+        ("age", pl.format("{} years", "age"), "is not a plain number"),
         ("aeg", None, "no column 'aeg'"),
     ],
 )
@@ -146,19 +147,20 @@ def test_each_knot_rests_on_five_patients(values, knots):
 
 def test_features_as_other_programs_write_them_give_the_same_data(tmp_path):
     notes, stays = tables()
-    stays = stays.with_columns(smokes=(pl.col("age") > 60).cast(int), bed=pl.int_range(pl.len()) % 7)
+    stays = stays.with_columns(smokes=(pl.col("age") > 60).cast(int), bed=pl.int_range(pl.len()) % 7, excess=-0.125)
     other = stays.with_columns(
         pl.col("age").cast(pl.String).str.replace(".", ",", literal=True).fill_null("NA"),
         pl.col("ward").str.to_uppercase() + " ",
         pl.col("smokes").cast(bool),
         pl.col("bed").cast(float),
+        excess=pl.lit("−0,125"),
     )
-    names = ["age", "ward", "smokes", "bed"]
+    names = ["age", "ward", "smokes", "bed", "excess"]
     clean = prepared_tables(tmp_path, notes, stays, features=names, categories="bed").manifest
     assert (
         prepared_tables(tmp_path, notes, other, features=names[::-1], categories="bed").manifest.digest == clean.digest
     )
-    assert clean.layout.numbers == ("feature:age", "feature:smokes")
+    assert clean.layout.numbers == ("feature:age", "feature:excess", "feature:smokes")
     assert prepared_tables(tmp_path, notes, stays.with_columns(age=1), features=names).manifest.digest != clean.digest
 
 
