@@ -6,6 +6,7 @@ Those that read only text get age and sex as its first words.
 """
 
 import sys
+from contextlib import redirect_stdout
 
 import numpy as np
 import pandas as pd
@@ -66,4 +67,5 @@ PEERS = {"AutoGluon": autogluon, "SetFit": setfit, "MiniLM, fine-tuned": fine_tu
 
 if __name__ == "__main__":
     name, train, test, output = sys.argv[1:]
-    np.save(output, PEERS[name](pd.read_parquet(train), pd.read_parquet(test)))
+    with redirect_stdout(sys.stderr):
+        np.save(output, PEERS[name](pd.read_parquet(train), pd.read_parquet(test)))
