@@ -16,7 +16,7 @@ LABELS, DRAWS, CHARTS = 200, 3, 500
 
 
 def pretrain():
-    """Some reports repeat an earlier year's text, so those of the study's cases are kept out."""
+    """Any report that repeats one of the later years' is kept out."""
     data = {
         "documents": str(corpus_file("vaers", "coded_documents")),
         "codes": str(corpus_file("vaers", "coded_codes")),

@@ -1,6 +1,7 @@
 """Pretraining, phenotyping, and the joins between the two papers."""
 
 import shutil
+from types import SimpleNamespace
 
 import mlflow
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 import lupiet_mlflow as lupiet
 from lupiet_mlflow.errors import ConfigError, DataError, ModelError
 from lupiet_mlflow.tracking.fetching import fetch_model
+from lupiet_mlflow.workflows.pretraining.exclusion import excluded
 from tests.charts import CONDITIONS, charts, write_phenotype, write_pretraining
 from tests.cohorts import PATIENT_ID, artifact, cohort, planted_in_store, request, runs, write_study
 from tests.raw_files import mimic_with_notes, write_i2b2
@@ -63,6 +65,15 @@ def test_a_transformer_is_compared_as_an_encoder_and_served_from_its_own_copy(cl
     shutil.rmtree(folder)
     served = mlflow.pyfunc.load_model(outcome.model_uri).predict(table.to_pandas())
     assert roc_auc_score(table["asthma"], served["probability"].astype(float)) > 0.95
+
+
+def test_tens_of_thousands_of_patients_can_be_excluded_with_all_their_cases(tmp_path):
+    cases = pl.select(case_id=pl.int_range(120_000).cast(pl.String), person=pl.int_range(120_000) // 2)
+    cases[:60_000:2].select("case_id").write_csv(tmp_path / "ids.csv")
+    found = excluded(
+        SimpleNamespace(cases=cases.with_columns(group=pl.format("p{}", "person"))), (tmp_path / "ids.csv",)
+    )
+    assert np.flatnonzero(found).tolist() == list(range(60_000))
 
 
 def test_an_encoder_is_searched_refitted_and_served_from_any_layer(store, pretrained):

@@ -61,7 +61,8 @@ def excluded(data: PreparedData, entries: tuple[Path | str, ...]) -> np.ndarray:
 def _with_ids(data: PreparedData, ids: set[str]) -> np.ndarray:
     plain = plain_id(pl.lit(pl.Series(list(ids), dtype=pl.String))).implode()
     listed = plain_id(pl.col("group")).is_in(plain) | plain_id(pl.col("case_id")).is_in(plain)
-    return data.cases.select(listed.any().over("person")).to_series().to_numpy()
+    # Inside a window expression, polars would copy the list of ids for each patient.
+    return np.isin(data.cases["person"], data.cases.filter(listed)["person"])
 
 
 def _first_column(path: Path) -> set[str]:
