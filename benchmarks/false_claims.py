@@ -119,7 +119,7 @@ def claim_rate(studies, **settings):
     return claims / studies
 
 
-def main(studies=500):
+def main(studies=200):
     """Simulates studies with no true gain."""
     rows = [
         [

@@ -5,7 +5,6 @@ another environment, and name its Python in PEERS.
 """
 
 import os
-from collections import defaultdict
 from itertools import product
 from pathlib import Path
 from unittest import mock
@@ -14,12 +13,11 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.draws import MINILM, config_of, corpus_file, drawn_cases, mean_and_range
+from benchmarks.draws import MINILM, config_of, corpus_file, drawn_cases
 from benchmarks.few_labels import BUDGETS, TASK
 from benchmarks.harness import has_corpora, lupiet, measured, scratch, show, write_config
 from lupiet_mlflow import terminal
 
-DRAWS = 2
 PEERS = ("AutoGluon", "SetFit", "MiniLM, fine-tuned")
 
 
@@ -46,21 +44,11 @@ def main():
         terminal.warn("AutoGluon, SetFit and fine-tuning are skipped: PEERS is not set.")
     runs = {"lupiet_plus": ours, "lupiet_plus with MiniLM": lambda cases: ours(cases, lupiet_plus={"encoder": MINILM})}
     runs |= {name: lambda cases, name=name: peer(name, cases) for name in PEERS if "PEERS" in os.environ}
-    found = defaultdict(list)
+    found = {}
     with scratch() as folder:
-        for draw, labels, (name, run) in product(range(DRAWS), BUDGETS[::-1], runs.items()):
+        for labels, (name, run) in product(BUDGETS[::-1], runs.items()):
             # Each one's first run has an empty cache, and is the one that is timed.
             with mock.patch.dict(os.environ, LUPIET_CACHE=str(folder / name)):
-                auroc, taken = run(drawn_cases(TASK, labels, draw))
-            found[name, labels].append((auroc, taken))
-            terminal.say(f"{name}, {labels:,} labels, draw {draw}: {auroc:.3f} in {taken:.0f} s")
-    rows = [
-        [
-            name,
-            *(mean_and_range([auroc for auroc, _ in found[name, n]]) for n in BUDGETS),
-            f"{found[name, 1000][0][1]:.0f}",
-        ]
-        for name in runs
-    ]
-    header = ["", *(f"{labels:,} labels" for labels in BUDGETS), "seconds with 1,000"]
-    show(f"Test AUROC on VAERS: mean (range) of {DRAWS} draws", header, rows)
+                found[name, labels] = run(drawn_cases(TASK, labels, draw=0))
+    rows = [[name, *(f"{found[name, n][0]:.3f}" for n in BUDGETS), f"{found[name, 1000][1]:.0f}"] for name in runs]
+    show("Test AUROC on VAERS", ["", *(f"{labels:,} labels" for labels in BUDGETS), "seconds with 1,000"], rows)
