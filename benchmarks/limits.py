@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from benchmarks.draws import TASKS, config_of, corpus_file, drawn_cases, score_on_test, study_without_a_store
 from benchmarks.harness import has_corpora, scratch, show
 
-LABELS = 1000
+LABELS, DRAWS = 1000, 2
 IN_TURNS = ("VAERS serious", "SGD", "MTS-Dialog")
 MANY_CLASSES = ("MTS-Dialog", "STAR scenario", "SGD next domain", "STAR task")
 
@@ -26,10 +27,12 @@ def rewritten(task, condition):
 
 
 def row(name, task, **settings):
-    config = config_of(task, drawn_cases(task, LABELS, draw=0), methods=["linear", "lupiet_plus"], **settings)
-    arms, winner = study_without_a_store(config)
-    shown = "linear", "lupiet_plus_control", "lupiet_plus", winner
-    return [name, *(f"{score_on_test(arms[arm]):.3f}" for arm in shown)]
+    scores = []
+    for draw in range(DRAWS):
+        config = config_of(task, drawn_cases(task, LABELS, draw), methods=["linear", "lupiet_plus"], **settings)
+        arms, winner = study_without_a_store(config)
+        scores.append([score_on_test(arms[arm]) for arm in ("linear", "lupiet_plus_control", "lupiet_plus", winner)])
+    return [name, *(f"{score:.3f}" for score in np.mean(scores, axis=0))]
 
 
 def main():
@@ -43,4 +46,4 @@ def main():
         ]
         rows += [row(f"{task}: macro F1", task, metric="macro_f1") for task in MANY_CLASSES]
     header = ["", "linear", "control", "lupiet_plus", "registered"]
-    show(f"Test AUROC or macro F1 with {LABELS:,} labels", header, rows)
+    show(f"Test AUROC or macro F1 with {LABELS:,} labels: means of {DRAWS} draws", header, rows)
