@@ -121,7 +121,7 @@ class Pretrained:
         return torch.tensor([[*before, *words.tolist(), *after]])
 
     def refusal(self, problem: str) -> ModelError:
-        return ModelError(f"model.encoder: '{self.name}' {problem}")
+        return ModelError(f"encoder: '{self.name}' {problem}")
 
     @cached_property
     def _word_ids(self) -> np.ndarray:

@@ -47,7 +47,7 @@ def test_the_report_loads_nothing_and_keeps_class_names_as_text(ui, page):
     page.on("request", lambda request: requested.append(request.url))
     page.goto(ui["file"])
 
-    expect(page.locator("#verdict")).to_contain_text("The best early model on validation is")
+    expect(page.locator("#verdict")).to_contain_text("The registered model is")
     expect(page.get_by_text(f"class {HOSTILE}")).to_be_visible()
     assert (requested, page.title(), page.locator("svg").count()) == ([ui["file"]], "icu", 4)
 

@@ -134,7 +134,7 @@ def test_a_missing_pooler_does_no_harm(bert, tiny_transformer):
 
 def test_a_download_that_may_be_partial_does_not_choose_the_pooling(bert, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *_, **__: bert)
-    with pytest.raises(ModelError, match=r"partial download.*model\.pooling"):
+    with pytest.raises(ModelError, match=r"partial download.*`pooling`"):
         Transformer("ward/never-listed").embed(TEXTS)
     assert Transformer("ward/never-listed", pooling="mean").embed(TEXTS)[0].shape == (3, 16)
 
