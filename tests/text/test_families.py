@@ -122,7 +122,7 @@ def of_images(folder):
 def test_a_folder_that_would_load_wrongly_is_refused_by_name(bert, change, message):
     change(bert)
     for use in (lambda: Transformer(str(bert)).embed(TEXTS), Pretrained(str(bert)).check_padding):
-        with pytest.raises(ModelError, match=f"model.encoder: '{bert}' .*{message}"):
+        with pytest.raises(ModelError, match=f"encoder: '{bert}' .*{message}"):
             use()
 
 
