@@ -42,6 +42,10 @@ class Linear(Architecture):
     def penalty_count(self) -> int:
         return len(self.c)
 
+    @property
+    def reads_unlabelled(self) -> bool:
+        return self.topics > 0
+
     def build(self, inputs: int, outputs: int) -> Network:
         return LinearNetwork(self, inputs, outputs)
 

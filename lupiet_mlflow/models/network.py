@@ -143,6 +143,11 @@ class Architecture(Settings, ABC):
         return None
 
     @property
+    def reads_unlabelled(self) -> bool:
+        """Whether it learns from the text of unlabelled cases, even if no teacher labels them."""
+        return False
+
+    @property
     def first_part(self) -> "Architecture | None":
         """A model that is trained first, on the same objective, and then built into this one."""
         return None

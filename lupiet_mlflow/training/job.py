@@ -9,7 +9,6 @@ import numpy as np
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.code_keys import code_key
-from lupiet_mlflow.models.linear import Linear
 from lupiet_mlflow.models.network import Architecture
 from lupiet_mlflow.text.reader import Inputs
 from lupiet_mlflow.text.sequences import Sequences
@@ -139,7 +138,7 @@ class Job:
     def text_rows(self) -> np.ndarray:
         """The cases, labelled or not, from whose text it learns. All of its folds' teachers have the same."""
         labelled = self.task.share(self.fraction)
-        if isinstance(self.model, Linear) and self.model.topics:
+        if self.model.reads_unlabelled:
             return np.r_[labelled, self.task.rows["unlabelled"]]
         return self.objective.rows(self.task, labelled)
 
