@@ -12,15 +12,19 @@ from lupiet_mlflow.workflows.study.design import study_designs
 from lupiet_mlflow.workflows.study.inputs import InputsReader
 from lupiet_mlflow.workflows.study.protocol import Protocol, choose_winner
 from lupiet_mlflow.workflows.time_left import TimeLeft
-from tests.cohorts import write_study
+from tests.cohorts import cohort, write_study
+
+
+def protocol_of(config):
+    settings, executor = read_config(config).checked(StudyConfig), Executor()
+    designs = study_designs(settings, InputsReader(tokenise(prepare_data(settings.data, settings.window)), executor))
+    return Protocol(designs[0], Schedule(executor, 0, TimeLeft([], []))), settings.window[0]
 
 
 def test_a_whole_protocol_runs_with_no_store_and_its_winner_is_the_best_early_arm_on_validation(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "there-is://no-store")
     config = write_study(tmp_path, methods=["linear", "baseline", "lupiet"], search={"distillation_trials": 2})
-    settings, executor = read_config(config).checked(StudyConfig), Executor()
-    designs = study_designs(settings, InputsReader(tokenise(prepare_data(settings.data, settings.window)), executor))
-    protocol = Protocol(designs[0], Schedule(executor, 0, TimeLeft([], [])))
+    protocol, window = protocol_of(config)
 
     protocol.search_architecture()
     protocol.train_teachers()
@@ -33,4 +37,15 @@ def test_a_whole_protocol_runs_with_no_store_and_its_winner_is_the_best_early_ar
         scores[trained.arm.name] = roc_auc_score(answers["label"].cast(int), answers["probability"])
     assert scores.pop("teacher-3d") > max(scores.values())
     assert list(scores) == ["linear", "baseline", "lupiet-3d"]
-    assert scores[choose_winner(protocol.arms, settings.window[0]).arm.name] == max(scores.values())
+    assert scores[choose_winner(protocol.arms, window).arm.name] == max(scores.values())
+
+
+def test_a_handful_of_events_does_not_choose_among_the_papers_methods(tmp_path):
+    config = write_study(tmp_path, cohort(48, early=0.5), methods=["mixed", "transfer", "lupiet"])
+    protocol, window = protocol_of(config)
+    protocol.train_teachers()
+    protocol.train_students()
+
+    scores = {own.arm.name: own.metrics["validation/auroc"] for own in protocol.arms if own.arm.early}
+    assert scores["lupiet-3d"] < max(scores.values())
+    assert choose_winner(protocol.arms, window).arm.name == "lupiet-3d"

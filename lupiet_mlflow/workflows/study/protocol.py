@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.cohort.windows import Window
 from lupiet_mlflow.evaluation.choice import choose
+from lupiet_mlflow.methods import METHODS
 from lupiet_mlflow.methods.arm import Arm
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.result import Result, score_held_out
@@ -102,7 +103,7 @@ def choose_winner(arms: Sequence[TrainedArm], window: Window) -> TrainedArm:
         own.arm.name: own for own in arms if own.arm.early and own.arm.window == window and own.arm.job.fraction == 1
     }
     task = next(iter(rivals.values())).inputs.task
-    trusted = ("lupiet_plus", "linear", "baseline") if task.has_few_labels else ("lupiet_plus",)
+    trusted = ("lupiet_plus", *METHODS) if task.has_few_labels else ("lupiet_plus",)
     default = next((name for method in trusted for name, own in rivals.items() if own.arm.method == method), None)
     ensembles = {name: own.ensemble for name, own in rivals.items()}
     return rivals[choose(ensembles, task.metric, default)]
