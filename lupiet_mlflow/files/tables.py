@@ -30,6 +30,8 @@ class Table:
         for name in names:
             if sum(fold(column) == fold(name) for column in self.header) > 1:
                 raise DataError(f"{self.source} has two columns named '{name}'. Rename one.")
+            if _is_pattern(name):
+                raise DataError(f"{self.source} has a column named '{name}', which reads as a pattern. Rename it.")
         found = False
         for rows in self.read_columns(names):
             filled = pl.any_horizontal(
@@ -49,7 +51,8 @@ class Table:
     def unused(self, used: Collection[str]) -> list[str]:
         """The other columns that can be read as text."""
         names = Counter(map(fold, self.header))
-        return [name for name in self.header if name and name not in (*used, *self.compound) and names[fold(name)] == 1]
+        others = (name for name in self.header if name and name not in (*used, *self.compound))
+        return [name for name in others if names[fold(name)] == 1 and not _is_pattern(name)]
 
     def spelling(self, name: str) -> str:
         """The header's own spelling of a column that has to be there."""
@@ -73,6 +76,11 @@ def arrow_table(source: str, schema: pa.Schema, batches: Callable[[list[str]], I
             first += len(batch)
 
     return Table(source, schema.names, numbered, [field.name for field in schema if not _is_plain(field.type)])
+
+
+def _is_pattern(name: str) -> bool:
+    """Polars takes such a name for all the columns that it matches."""
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
 
 
 def _is_plain(kind: pa.DataType) -> bool:

@@ -1,4 +1,5 @@
 import gzip
+from functools import partial
 
 import polars as pl
 import pytest
@@ -209,3 +210,22 @@ def test_other_bytes_name_the_encoding_key_and_a_wrong_name_is_refused(tmp_path,
 def test_a_filter_on_null_leaves_out_the_empty_cells(tmp_path, tables):
     notes = tables[0].with_columns(kind=pl.Series(["a", "NULL", "\\N", None] * 24))
     assert len(prepared_tables(tmp_path, notes, tables[1], exclude={"kind": "NULL"}).documents) == 24
+
+
+@pytest.mark.parametrize("name", ["*", "^.*$", "^(age$"])
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "ndjson"])
+def test_a_column_named_like_a_pattern_is_refused_only_if_it_is_used(tmp_path, tables, name, suffix):
+    notes, stays = tables
+    notes.write_csv(tmp_path / "notes.csv")
+    table = stays.to_pandas().assign(**{name: 1}).astype(str)
+    writers = {
+        "csv": table.to_csv,
+        "parquet": table.to_parquet,
+        "ndjson": partial(table.to_json, orient="records", lines=True),
+    }
+    writers[suffix](tmp_path / f"stays.{suffix}", index=False)
+    files = {"documents": tmp_path / "notes.csv", "cases": tmp_path / f"stays.{suffix}"}
+
+    assert len(prepared(**files).cases) == len(stays)
+    with pytest.raises(DataError, match="reads as a pattern"):
+        prepared(**files, features=[name])
