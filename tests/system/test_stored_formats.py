@@ -7,6 +7,7 @@ from importlib import import_module
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.errors import ModelError
@@ -23,6 +24,12 @@ from lupiet_mlflow.reporting.surface import surface
 from tests.cohorts import ROOT, prepared_tables, texts_by_case
 
 STORED = ROOT / "tests/fixtures/format1"
+
+
+def study_in(stored):
+    study = StudyRecord.model_validate_json((stored / "record.json").read_bytes())
+    frames = {arm.name: pl.read_parquet(stored / f"{arm.name}.parquet") for arm in study.arms}
+    return study, {name: [Predictions.from_frame(own, study.classes, study.alert)] for name, own in frames.items()}
 
 
 @pytest.mark.parametrize("model", ["multirescnn", "linear", "hybrid", "phenotype", "phenotype/encoder"])
@@ -47,13 +54,22 @@ def test_a_model_and_a_report_of_format_3_keep_their_threshold_and_subgroups(tmp
     assert (found["probability"] - expected["probability"]).abs().max() < 1e-5
     assert found["prediction"].equals(expected["prediction"])
 
-    study = StudyRecord.model_validate_json((stored / "record.json").read_bytes())
-    frames = {arm.name: pl.read_parquet(stored / f"{arm.name}.parquet") for arm in study.arms}
-    seeds = {name: [Predictions.from_frame(frame, study.classes, study.alert)] for name, frame in frames.items()}
+    study, seeds = study_in(stored)
     assert seeds["linear"][0].threshold == pytest.approx(model.spec.threshold)
     assert "By subgroup" in write_report(tmp_path, study, seeds).html()
     with pytest.raises(ModelError, match="an earlier release made it"):
         Reference.load(model.folder, "models:/icu/1")
+
+
+def test_a_model_and_a_report_of_format_4_keep_their_moments_and_reference(tmp_path):
+    stored = STORED.with_name("format4")
+    model = load_predictor(stored / "moments")
+    found = next(model.predict(open_table(stored / "request.csv", ["text"]), trajectory=True))
+    assert_frame_equal(found.drop("reason"), pl.read_csv(stored / "moments.csv").drop("reason"), abs_tol=1e-5)
+    assert "feature age" in [trait.name for trait in Reference.load(model.folder, "models:/icu/1").traits]
+
+    page = write_report(tmp_path, *study_in(stored)).html()
+    assert all(part in page for part in ("By subgroup", "case-days"))
 
 
 def test_prepared_data_opens_whole():
