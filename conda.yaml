@@ -3,20 +3,20 @@
 name: lupiet-mlflow
 channels: [conda-forge]
 dependencies:
-  - python=3.11
+  - python=3.14
   - pip
   - pip:
       - accelerate==1.16.0
-      - ahocorasick-rs==1.0.3
-      - datasets==5.2.0
+      - ahocorasick-rs==1.0.4
+      - datasets==5.3.0
       - fastexcel==0.22.0
       - filelock==4.7.0
-      - huggingface-hub==2.9.0
+      - huggingface-hub==2.10.0
       - jinja2==3.1.6
       - loky==3.7.0
       - matplotlib==3.11.2
       - mlflow==3.19.0
-      - numpy==2.4.6
+      - numpy==2.6.0
       - optuna==5.1.0
       - pandas==3.1.2
       - platformdirs==4.16.0
@@ -27,14 +27,14 @@ dependencies:
       - pyyaml==6.0.5
       - rich==15.0.0
       - safetensors==0.8.0
-      - scikit-learn==1.9.1
-      - scipy==1.17.1
+      - scikit-learn==1.10.0
+      - scipy==1.18.1
       - selectolax==1.0.2
-      - sqlalchemy==2.1.10
-      - striprtf==0.0.35
+      - sqlalchemy==2.1.11
+      - striprtf==0.0.36
       - threadpoolctl==3.8.0
-      - torch==2.13.0
+      - torch==2.16.0
       - transformers==5.27.1
-      - typer==0.35.0
+      - typer==0.37.1
       - tzdata==2026.6
       - xxhash==4.1.0

@@ -33,7 +33,7 @@ def matches(path: Path, checksums: Path) -> bool:
     try:
         listed = json.loads(checksums.read_bytes())
         return path.exists() and all(_remembered_digest(path / name) == digest for name, digest in listed.items())
-    except (FileNotFoundError, NotADirectoryError, ValueError, AttributeError):
+    except FileNotFoundError, NotADirectoryError, ValueError, AttributeError:
         return False
 
 

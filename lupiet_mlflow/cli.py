@@ -235,11 +235,17 @@ def cache_forget(
     run("cache_forget", as_json, ids=ids)
 
 
+def _skip_last_collection() -> None:
+    # Triton, which a CUDA build of PyTorch loads to train a network, would print pages about objects that are left.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def run(command: str, as_json: bool, /, **arguments: Any) -> None:
     """Runs a command. An empty argument takes the function's default, and an error is one message."""
     # The libraries' millions of objects are no garbage. Searching them costs a short command a third of its time.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     for name, value in process_environment(allowed_cores()).items():
         os.environ.setdefault(name, value)
     given = {name: value for name, value in arguments.items() if value not in (None, "")}

@@ -20,7 +20,7 @@ class Ledger:
         return FileLock(self.folder / "ledger.lock", mode=0o600)
 
     @contextmanager
-    def lease(self, study: str) -> Iterator["Lease"]:
+    def lease(self, study: str) -> Iterator[Lease]:
         lease = Lease(self, study, self.folder / f"{uuid.uuid4().hex}.running")
         alive = _life_of(lease.file)
         with self.lock():
@@ -44,7 +44,7 @@ class Ledger:
                 items |= dict(map(json.loads, _lines(file)))
         return items
 
-    def uses(self) -> list["Use"]:
+    def uses(self) -> list[Use]:
         return [Use(file, *json.loads(line)) for file in self.folder.glob("*.used") for line in _lines(file)]
 
 

@@ -4,13 +4,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any, TypeVar
-
-A = TypeVar("A")
-B = TypeVar("B")
+from typing import Any
 
 
-def map_ahead(function: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
+def map_ahead[A, B](function: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
     """`map` in threads, in order, with few enough items in flight to bound the memory."""
     pending: deque[Future[B]] = deque()
     with _pool(threads, pending) as pool:
@@ -22,7 +19,7 @@ def map_ahead(function: Callable[[A], B], items: Iterable[A], threads: int) -> I
             yield pending.popleft().result()
 
 
-def read_ahead(items: Iterator[A]) -> Iterator[A]:
+def read_ahead[A](items: Iterator[A]) -> Iterator[A]:
     """Makes each item in another thread while the one before it is used."""
     coming: deque[Future[A | None]] = deque(maxlen=1)
     with _pool(1, coming) as pool:

@@ -10,6 +10,7 @@ os.environ.pop("FORCE_COLOR", None)
 os.environ.pop("PY_COLORS", None)
 os.environ.pop("GITHUB_ACTIONS", None)
 
+import gc
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,7 @@ from hypothesis import HealthCheck, settings
 
 import lupiet_mlflow  # noqa: F401 (turns telemetry off before MLflow is imported)
 
+gc.set_threshold(50_000)  # As the command line does.
 settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -12,7 +12,6 @@ from tests.jobs import job
 
 def test_on_a_mac_networks_train_and_score_on_the_cpu_and_the_user_is_told(monkeypatch, capsys):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("mps"))
     monkeypatch.setitem(PartialState().__dict__, "device", torch.device("mps"))
 
     assert {epoch.device for epoch in Executor().follow(job())} == {"cpu"}

@@ -34,7 +34,7 @@ class Cases:
     def places(self) -> np.ndarray:
         return self.frame["place"].to_numpy() if "place" in self.frame.columns else np.zeros(len(self.frame))
 
-    def __iter__(self) -> Iterator["Cases"]:
+    def __iter__(self) -> Iterator[Cases]:
         """Each case alone."""
         frame = self.frame.drop("first_text", strict=False)
         for place, (first, end) in enumerate(zip(*self.bounds, strict=True)):
@@ -45,12 +45,12 @@ class Cases:
         firsts, ends = (np.bincount(own[keep], minlength=len(self.texts) + 1) for own in self.bounds)
         return np.asarray((firsts - ends).cumsum()[:-1] > 0)
 
-    def where(self, keep: np.ndarray) -> "Cases":
+    def where(self, keep: np.ndarray) -> Cases:
         read = self.is_read(keep)
         firsts = np.r_[0, read.cumsum()][self.bounds[0][keep]]
         return Cases(self.frame.filter(keep).with_columns(first_text=firsts), self.texts.filter(read))
 
-    def last(self, count: int) -> "Cases":
+    def last(self, count: int) -> Cases:
         """With only this many of each one's last documents."""
         counts = self.counts.clip(max=count)
         frame = self.frame.with_columns(first_text=self.bounds[1] - counts, documents=counts)

@@ -35,11 +35,11 @@ class Partition:
         """The cases whose text may shape a vocabulary."""
         return np.r_[self.rows["train"], self.rows["unlabelled"]]
 
-    def within(self, cohort: np.ndarray) -> "Partition":
+    def within(self, cohort: np.ndarray) -> Partition:
         """Only the cases that a mask has."""
         return Partition({name: rows[cohort[rows]] for name, rows in self.rows.items()}, self.fold)
 
-    def of_rows(self, data: PreparedData) -> "Partition":
+    def of_rows(self, data: PreparedData) -> Partition:
         """From cases to the rows that they have in this data."""
         return Partition(
             {name: np.flatnonzero(np.isin(data.case_rows, own)) for name, own in self.rows.items()}, self.fold

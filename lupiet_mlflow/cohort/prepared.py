@@ -70,7 +70,7 @@ class PreparedData:
         return (counts.cum_sum() - counts).to_numpy()
 
     @property
-    def whole(self) -> "PreparedData":
+    def whole(self) -> PreparedData:
         """With one row for each case, as it was prepared."""
         return self
 
@@ -83,7 +83,7 @@ class PreparedData:
         """For each of `whole`. With a horizon, a case has the outcome if it came within that at any moment."""
         return self.cases["label"]
 
-    def dataset(self) -> "DatasetDict":
+    def dataset(self) -> DatasetDict:
         """One row for each case, with the list of its documents under `text`."""
         from datasets import DatasetDict
 

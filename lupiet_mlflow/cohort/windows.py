@@ -32,7 +32,7 @@ class Window(ABC):
         """Whether a row of `timelines.arrange` is inside."""
 
     @abstractmethod
-    def times(self, factor: int) -> "Window":
+    def times(self, factor: int) -> Window:
         """A window that is this many times as long."""
 
     @property
@@ -41,7 +41,7 @@ class Window(ABC):
         return str(self).replace(" ", "").replace("/", "of").replace(".", "_")
 
     @property
-    def moments(self) -> tuple["Window", ...]:
+    def moments(self) -> tuple[Window, ...]:
         """The windows at whose close a model of this one is asked."""
         return (self,)
 

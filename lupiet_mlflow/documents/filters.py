@@ -45,7 +45,7 @@ class Filters(Settings):
             for filters in (self.include, self.exclude)
         ]
 
-    def spelt_as(self, table: Table) -> "Filters":
+    def spelt_as(self, table: Table) -> Filters:
         """The same filters under the table's own spelling of each column."""
         return Filters(
             include={table.spelling(name): values for name, values in self.include.items()},

@@ -27,7 +27,7 @@ class Flow:
     def keep_documents(self, rows: Rows, keep: pl.Series, reason: str) -> Rows:
         return Rows(rows.source, self.keep("documents", rows.frame, pl.lit(keep), reason))
 
-    def __add__(self, later: "Flow") -> "Flow":
+    def __add__(self, later: Flow) -> Flow:
         total = Flow()
         for flow in (self, later):
             for unit, counts in flow.removed.items():

@@ -115,8 +115,7 @@ class LayoutReader:
         text, stored = rows.text(column), rows.frame[column].cast(pl.String)
         limit = f"is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for a document. Split it."
         rows.refuse(text.str.len_bytes() > MAX_DOCUMENT_BYTES, column, limit)
-        text, given = without_markup(text), text.is_not_null()
-        rows.refuse(given & text.is_null(), column, "holds broken RTF. Export the note again, or as plain text.")
+        text = without_markup(text)
         rewritten = (text.str.len_bytes() != stored.str.strip_chars().str.len_bytes()) | ("line" in self.layout.columns)
         if text.str.contains("\r", literal=True).any():
             text = text.str.replace_all("\r\n?", "\n")

@@ -23,23 +23,20 @@ _ENDINGS = dict.fromkeys(_BLOCKS.split("|"), _BLOCK_EDGE) | {"br": "\n", "td": "
 
 
 def without_markup(texts: pl.Series) -> pl.Series:
-    """A note is HTML only if it starts as a page or a paragraph, closes a tag, or has a `<br>`. Broken RTF is null."""
+    """A note is HTML only if it starts as a page or a paragraph, closes a tag, or has a `<br>`."""
     texts = changed_where(texts.str.contains(r"^\{\\+rtf"), texts, partial(_each, _rtf_text))
     return changed_where(texts.str.contains(_IS_HTML), texts, partial(_each, _html_text))
 
 
-def _each(read: Callable[[str], str | None], notes: pl.Series) -> pl.Series:
+def _each(read: Callable[[str], str], notes: pl.Series) -> pl.Series:
     return plain_text(pl.Series(map(read, notes), dtype=pl.String))
 
 
-def _rtf_text(rtf: str) -> str | None:
+def _rtf_text(rtf: str) -> str:
     if rtf.startswith("{\\\\"):  # An export has escaped each backslash.
         rtf = rtf.replace("\\\\", "\\")
-    try:
-        text = str(rtf_to_text(f"{{{rtf}}}", errors="replace"))  # The braces keep an addendum after the note's end.
-    except (ValueError, TypeError, LookupError, OverflowError):
-        return None
-    # RTF spells an emoji as two halves, which UTF-16 joins.
+    text = str(rtf_to_text(f"{{{rtf}}}", errors="replace"))  # The braces keep an addendum after the note's end.
+    # RTF spells an emoji as two halves, and a note that is cut off may have only one.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
 
 

@@ -45,7 +45,7 @@ class Alert(Settings):
     def aims(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True)
 
-    def suited_to(self, metric: str) -> "Alert":
+    def suited_to(self, metric: str) -> Alert:
         return BEST_MACRO_F1 if not self.aims and metric in ("macro_f1", "accuracy") else self
 
     def __str__(self) -> str:

@@ -49,7 +49,7 @@ class RiskSpread(Settings):
         top = float(np.ceil(10 * np.quantile(evidence.risks, 0.99)).clip(1) / 10)
         bins = (evidence.risks / top * RISK_BINS).astype(int).clip(max=RISK_BINS - 1)
         events, others = (np.bincount(bins[own], minlength=RISK_BINS) for own in (evidence.events, ~evidence.events))
-        return cls(top=top, events=events / max(1, events.sum()), others=others / max(1, others.sum()))
+        return cls(top=top, events=events / (events.sum() or 1), others=others / (others.sum() or 1))
 
 
 class Appraisal(Settings):

@@ -153,7 +153,7 @@ class ClassEvidence(Evidence):
         counts = np.bincount(self.labels)[: self.probabilities.shape[1]]
         return {
             self.classes[number]: alert_rates(self.labels == number, predicted == number, self.people, self.counts)
-            for number in np.argsort(-counts, kind="stable")[:most]
+            for number in np.argsort(-counts, kind="stable")[:most].tolist()
             if counts[number]
         }
 

@@ -33,7 +33,7 @@ class Interval:
         values = {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
         return {key: value for key, value in values.items() if np.isfinite(value)}
 
-    def through(self, rising: Callable[[float], float]) -> "Interval":
+    def through(self, rising: Callable[[float], float]) -> Interval:
         """On another scale."""
         return Interval(*(float(rising(own)) for own in (self.value, self.low, self.high)))
 

@@ -140,7 +140,7 @@ class _Body:
         for other in readings:
             if best.is_whole and other.is_whole and other.ends != best.ends:
                 raise self._error(
-                    self.header_row + 1 + list(map(operator.eq, best.ends, other.ends)).index(False),
+                    self.header_row + 1 + list(map(operator.eq, best.ends, other.ends, strict=False)).index(False),
                     "a quote mark may or may not enclose the lines that follow it. "
                     "Export the table with every cell in quotes and its own quote marks doubled, or as Parquet.",
                 )

@@ -52,12 +52,12 @@ def _read_parquet(file: TableFile) -> Table:
         try:
             with pq.ParquetFile(file.path, pre_buffer=False) as parquet:
                 yield from parquet.iter_batches(BATCH_ROWS, columns=names)
-        except (pa.ArrowException, OSError):
+        except pa.ArrowException, OSError:
             raise damaged from None
 
     try:
         return arrow_table(file.name, pq.read_schema(file.path), batches)
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         raise damaged from None
 
 

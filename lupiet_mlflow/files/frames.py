@@ -10,7 +10,7 @@ from numbers import Real
 from os import PathLike
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Self
 from uuid import UUID
 
 import polars as pl
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import datasets
     import pandas as pd
 
-AnyTable: TypeAlias = "str | PathLike[str] | pl.DataFrame | pl.LazyFrame | pd.DataFrame | pa.Table | datasets.Dataset"
+type AnyTable = str | PathLike[str] | pl.DataFrame | pl.LazyFrame | pd.DataFrame | pa.Table | datasets.Dataset
 """Or a `DatasetDict`."""
 
 

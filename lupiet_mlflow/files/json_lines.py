@@ -24,7 +24,7 @@ def read_json_lines(file: TableFile) -> Table:
         for row, line in enumerate(text, 1):
             try:
                 fields = json.loads(line.strip() or "{}").items()
-            except (ValueError, RecursionError, AttributeError):
+            except ValueError, RecursionError, AttributeError:
                 raise DataError(f"{file.name}, row {row}: not a JSON object. Write one whole object a line.") from None
             for name, value in fields:
                 is_nested[name] = is_nested.get(name) or isinstance(value, list | dict)

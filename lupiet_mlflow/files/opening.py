@@ -22,7 +22,7 @@ BATCH_CHARACTERS = 16 * 2**20
 def _codec_name(given: str) -> str:
     try:
         "".encode(given)
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise ValueError(f"'{given}' is not an encoding. Write one such as utf-8, cp1252 or utf-16.") from None
     return codecs.lookup(given).name
 
@@ -71,7 +71,7 @@ class TableFile:
                 f"{self.name} is not {self.encoding.upper()} text. Save it as UTF-8 ('CSV UTF-8' in Excel)"
                 f"{other if self.table else ''}."
             ) from None
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except EOFError, zlib.error, gzip.BadGzipFile:
             raise DataError(f"{self.name} is cut off, or is not a gzip file. Copy or download it again.") from None
 
     def where_to_set(self, key: str, example: str) -> str:

@@ -69,9 +69,11 @@ def in_iso(texts: pl.Series, time_format: str) -> pl.Series:
 def is_whole_format(time_format: str) -> bool:
     """Whether it keeps the day and the hour of a time. `strptime` reads a zone's name, and then ignores it."""
     sample = datetime(2024, 3, 31, 15, tzinfo=UTC)
+    if not re.search("%[YyGcxFD]", time_format):
+        return False
     try:
         read = datetime.strptime(sample.strftime(time_format), time_format)
-    except (ValueError, re.error):
+    except ValueError, re.error:
         return False
     return read.date() == sample.date() and read.hour in (0, sample.hour) and "%Z" not in time_format
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def from_pandas(frame: "pd.DataFrame") -> pa.Table:
+def from_pandas(frame: pd.DataFrame) -> pa.Table:
     """A named index counts as columns."""
     index = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [*((name, frame.index.get_level_values(name)) for name in index), *frame.items()]

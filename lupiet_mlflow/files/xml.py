@@ -14,6 +14,6 @@ def parse_xml(path: Path, name: str) -> ElementTree.Element:
     except ElementTree.ParseError as error:
         line, column = error.position
         problem = f"line {line}, column {column}: broken XML, {ErrorString(error.code)}"
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         problem = "line 1: an encoding that cannot be read"
     raise DataError(f"{name}, {problem}. Mend the file, or copy it again.")

@@ -23,7 +23,7 @@ class Arm:
     job: Job
     """The first seed's."""
     teacher_windows: tuple[Window, ...] = ()
-    teachers: tuple["Arm", ...] = ()
+    teachers: tuple[Arm, ...] = ()
     """The arms that it learns from, which a study reports too."""
     control: str | None = None
     """The name of the arm that is the same in all but later text."""

@@ -36,7 +36,7 @@ class Bag(nn.Module):
         shared = np.bincount((members @ by_case).indices, minlength=len(terms))
         allowed = np.flatnonzero(shared >= np.where(terms < self.words, 1, min_people))
         kept = np.sort(allowed[np.argsort(-shared[allowed], kind="stable")[:most]])
-        self.terms, self.idf = torch.from_numpy(terms[kept]), smoothed_idf(by_case)[kept]
+        self.terms, self.idf = torch.from_numpy(terms[kept]), smoothed_idf(by_case)[torch.from_numpy(kept)]
 
     def learnt_words(self) -> np.ndarray:
         return np.isin(np.arange(self.words), self.terms.cpu().numpy())

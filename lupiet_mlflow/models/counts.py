@@ -52,7 +52,7 @@ class Counts:
         columns = counts.astype(np.float32), cases.astype(np.int32), np.r_[firsts, len(found)].astype(np.int32)
         return cls(found[firsts], sparse.csc_array(columns, shape=(size, len(firsts))).tocsr())
 
-    def select(self, cases: np.ndarray) -> "Counts":
+    def select(self, cases: np.ndarray) -> Counts:
         return Counts(self.terms, self.by_case[cases])
 
     def over(self, terms: np.ndarray) -> sparse.csr_array:

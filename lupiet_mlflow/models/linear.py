@@ -77,7 +77,7 @@ class LinearNetwork(Network):
     def score_moments(self, rows: Sequences) -> np.ndarray:
         return np.vstack([self._logits(blocks) for blocks in self._in_runs(rows)])
 
-    def read_once(self, sequences: Sequences) -> Callable[["LinearNetwork"], np.ndarray]:
+    def read_once(self, sequences: Sequences) -> Callable[[LinearNetwork], np.ndarray]:
         runs, columns = list(self._in_runs(sequences)), self.beside.of(sequences) if self.beside else None
 
         def score(network: LinearNetwork) -> np.ndarray:
@@ -105,7 +105,7 @@ class LinearNetwork(Network):
             self.pieces.fit(counts, words, self.settings.rarity)
         return topics_of(self._of_text(counts)[-1], self.settings.topics)
 
-    def columns(self, cases: Sequences, topics: np.ndarray) -> "Columns":
+    def columns(self, cases: Sequences, topics: np.ndarray) -> Columns:
         text = self.blocks(cases)
         narrowed, used = zip(*map(without_unused, text), strict=True)
         firsts = np.cumsum([0, *(block.shape[1] for block in text)])
@@ -118,7 +118,7 @@ class LinearNetwork(Network):
         """What it reads of the text, side by side. Any topics are of the last."""
         return self._of_text(self.bag.count(cases))
 
-    def path(self, columns: "Columns", targets: np.ndarray) -> Iterator[float]:
+    def path(self, columns: Columns, targets: np.ndarray) -> Iterator[float]:
         """Fits [cases, classes] probabilities under each penalty in turn, and yields the training loss."""
         blocks = self.emphasised(columns.blocks, targets)
         regression = LogisticRegression(blocks, targets)

@@ -1,7 +1,6 @@
 """Logistic regression on probabilities as targets, which scikit-learn's solvers do not take."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 import scipy
@@ -10,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from lupiet_mlflow.models.nesting import Terms
 
-Block: TypeAlias = Terms | np.ndarray
+type Block = Terms | np.ndarray
 """[cases, columns]."""
 
 

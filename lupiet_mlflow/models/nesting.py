@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -110,7 +110,7 @@ class Factored:
         return replace(self, of_rows=self.of_rows * scale)
 
 
-Terms: TypeAlias = sparse.csr_array | Factored
+type Terms = sparse.csr_array | Factored
 """[rows, terms]."""
 
 

@@ -27,7 +27,7 @@ class Batch:
     """All the cases end to end: [items] word ids, or [items, width] document vectors."""
     lengths: np.ndarray
     device: torch.device
-    further: Mapping[str, "Batch"] = field(default_factory=dict)
+    further: Mapping[str, Batch] = field(default_factory=dict)
     """From the model's other readers, by their names."""
 
     @classmethod
@@ -172,7 +172,7 @@ class Architecture(Settings, ABC):
         return False
 
     @property
-    def first_part(self) -> "Architecture | None":
+    def first_part(self) -> Architecture | None:
         """A model that is trained first, on the same objective, and then built into this one."""
         return None
 

@@ -100,7 +100,7 @@ class SearchRecord(Settings):
     importances: dict[str, float]
 
     @classmethod
-    def of(cls, name: str, search: "Search") -> Self:
+    def of(cls, name: str, search: Search) -> Self:
         trials = tuple(
             TrialRecord(
                 number=t.number, state=t.state, point=t.point, epochs=len(t.history), value=None if t.error else t.value

@@ -3,8 +3,6 @@
 This file imports no data library, so that a reader can be defined beside the model that names it.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -20,7 +20,7 @@ class Sequences:
     ends: np.ndarray
     limit: int | None = None
     """A longer case loses its middle, so that a teacher still reads the later text."""
-    further: Mapping[str, "Sequences"] = field(default_factory=dict)
+    further: Mapping[str, Sequences] = field(default_factory=dict)
     """The same cases from a model's other readers, by their names."""
     overlap: bool = False
     """The rows are moments of cases, so many read the same items. A network may then read those once."""

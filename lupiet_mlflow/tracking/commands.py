@@ -6,6 +6,7 @@ import platform
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache as memoised
 from importlib import metadata
 
 from filelock import Timeout
@@ -112,6 +113,7 @@ def _origin() -> dict[str, str]:
     } | ({"mlflow.source.git.commit": commit} if commit else {})
 
 
+@memoised
 def _environment() -> str:
     installed = (own.metadata for own in metadata.distributions())
     packages = sorted({f"{own['Name']}=={own['Version']}" for own in installed}, key=str.lower)

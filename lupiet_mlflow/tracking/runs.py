@@ -144,7 +144,7 @@ class Run:
         params: Mapping[str, Any],
         *,
         afresh: bool = False,
-    ) -> Iterator["Run"]:
+    ) -> Iterator[Run]:
         """The run with this key, below this one. With `afresh`, a finished one is left alone."""
         own = self.inherited | flatten(tags) | {"lupiet.kind": kind, "lupiet.key": key, PARENT: self.id}
         found = self.earlier.get(key)

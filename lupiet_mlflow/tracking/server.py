@@ -22,7 +22,7 @@ HOST = "127.0.0.1"
 @dataclass(frozen=True)
 class Server:
     address: str
-    process: "subprocess.Popen[bytes] | None" = None
+    process: subprocess.Popen[bytes] | None = None
 
     def wait(self) -> None:
         if self.process:
@@ -40,7 +40,7 @@ def serving_ui(port: int) -> Iterator[Server]:
     try:
         with socket.create_server((HOST, port)) as probe:
             port = probe.getsockname()[1]
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         raise ConfigError(f"port: {port} is in use or not allowed. Choose another, or 0 for any free one.") from None
 
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"]

@@ -73,5 +73,5 @@ def _as_frame(request: Any) -> pd.DataFrame:
     one_row = isinstance(request, dict) and not any(np.ndim(value) for value in request.values())
     try:
         return pd.DataFrame([request] if one_row else request)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise DataError("The request must be a table, with one row for each document.") from None

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import mlflow
 from mlflow import MlflowClient
@@ -22,7 +22,6 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.errors import TrackingError
 from lupiet_mlflow.tracking.moving import follow_artifacts
 
-T = TypeVar("T")
 _WAITS = (0.5, 2, 8)
 _SQLITE = "sqlite:///"
 
@@ -91,7 +90,7 @@ def store_errors() -> Iterator[None]:
         ) from None
 
 
-def despite_drops(write: Callable[[], T]) -> T:
+def despite_drops[T](write: Callable[[], T]) -> T:
     """Repeats a write that is safe to repeat if the connection drops in the middle of it.
 
     MLflow waits for a server that is down, but does not resend a write that may have arrived, nor one

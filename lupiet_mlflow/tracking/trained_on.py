@@ -24,7 +24,7 @@ def versions_trained_on(client: MlflowClient, fingerprints: np.ndarray) -> dict[
             with tempfile.TemporaryDirectory() as folder:
                 place = client.get_model_version_download_uri(version.name, version.version)
                 own = np.load(Path(download_artifacts(f"{place}/artifacts/predictor/{TRAINED_ON}", dst_path=folder)))
-        except (MlflowException, OSError, ValueError, EOFError):
+        except MlflowException, OSError, ValueError, EOFError:
             terminal.warn(f"The files of {uri} cannot be read, so nothing shows whom it was trained on.")
             continue
         if np.isin(own, fingerprints).any():

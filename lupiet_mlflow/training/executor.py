@@ -1,7 +1,7 @@
 """Runs the jobs that have no result yet."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Self, TypeVar
+from typing import Self
 
 import torch
 
@@ -9,9 +9,6 @@ from lupiet_mlflow import cache
 from lupiet_mlflow.training.fitting import OnProgress, fit
 from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.result import Epoch, Result
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 
 class Executor:
@@ -34,7 +31,7 @@ class Executor:
     def submit(self, jobs: Iterable[Job], until: int | None = None) -> None:
         """Says which jobs will be followed next, so that an executor with workers can start them."""
 
-    def map(self, function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+    def map[A, B](self, function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
         """Other heavy work, such as embedding documents, spread over the same devices."""
         return map(function, items)
 

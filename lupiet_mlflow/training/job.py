@@ -24,7 +24,7 @@ class Part:
     fold: int | None
     unseen: np.ndarray
     """Whether each case is of a patient in that fold."""
-    teachers: tuple["Job", ...]
+    teachers: tuple[Job, ...]
     """They have not seen the fold's labels either."""
 
     def seen(self, rows: np.ndarray) -> np.ndarray:
@@ -45,8 +45,8 @@ class Job:
     beside: tuple[str, ...] = ()
     """Readers of one vector for each case, which the model reads beside its own."""
     objective: Objective = field(default_factory=Objective)
-    teachers: tuple["Job", ...] = ()
-    start_from: "Job | None" = None
+    teachers: tuple[Job, ...] = ()
+    start_from: Job | None = None
     seed: int = 0
     fraction: float = 1.0
     """The share of the training cases."""
@@ -73,7 +73,7 @@ class Job:
         return "lupiet_mlflow.training.fitting", type(self.model).__module__, type(self.objective).__module__
 
     @cached_property
-    def parts(self) -> tuple["Part", ...]:
+    def parts(self) -> tuple[Part, ...]:
         """One for each fold, and then the one that trains on all the cases."""
         people = len(set(self.task.people[self.rows]))
         count = min(self.folds, people) if people > 1 else 0
@@ -85,17 +85,17 @@ class Job:
         return *of_folds, Part(None, np.zeros(len(self.task.people), bool), self.teachers)
 
     @property
-    def needs(self) -> tuple["Job", ...]:
+    def needs(self) -> tuple[Job, ...]:
         teachers = (teacher for part in self.parts for teacher in part.teachers) if self.teachers else ()
         return *teachers, *filter(None, (self.start_from, self.first_part))
 
     @property
-    def lineage(self) -> tuple["Job", ...]:
+    def lineage(self) -> tuple[Job, ...]:
         """This job, and all that it builds on."""
         return self, *(earlier for needed in self.needs for earlier in needed.lineage)
 
     @cached_property
-    def first_part(self) -> "Job | None":
+    def first_part(self) -> Job | None:
         """The same objective for the part of the model that is trained first. Seeds share it if they can."""
         if not (model := self.model.first_part):
             return None
@@ -167,6 +167,6 @@ class Job:
         """Here and in every job that this one needs."""
         return self._with_needs(lambda job: job.with_fraction(fraction), fraction=fraction)
 
-    def _with_needs(self, change: Callable[["Job"], "Job"], **fields: Any) -> Self:
+    def _with_needs(self, change: Callable[[Job], Job], **fields: Any) -> Self:
         start_from = change(self.start_from) if self.start_from else None
         return replace(self, teachers=tuple(map(change, self.teachers)), start_from=start_from, **fields)

@@ -16,7 +16,7 @@ from lupiet_mlflow.training.slots import Slot, WorkerDiedError, pack, run_packed
 try:
     import ray
 except ImportError:
-    raise ConfigError('ray_address needs Ray. Install it with: pip install ".[ray]"') from None
+    raise ConfigError('ray_address needs Ray. Install it under Python 3.14, with: pip install ".[ray]"') from None
 
 
 def ray_slots(address: str, count: int | None, threads: int) -> list[Slot]:

@@ -78,7 +78,7 @@ class Resources(Settings):
                 devices, machines = int(given["num_processes"]), int(given.get("num_machines", 1))
                 if str(given.get("gpu_ids", "all")) not in ("all", "None"):
                     gpus = [gpus[int(number)] for number in str(given["gpu_ids"]).split(",")]
-            except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
+            except OSError, yaml.YAMLError, LookupError, TypeError, ValueError:
                 raise ConfigError(
                     f"accelerate_config: {path} is not an Accelerate config for this machine's "
                     "devices. Write it with `accelerate config`."

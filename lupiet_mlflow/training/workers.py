@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from lupiet_mlflow import cache
 from lupiet_mlflow.training.executor import Executor
@@ -19,14 +19,11 @@ from lupiet_mlflow.training.job import Job
 from lupiet_mlflow.training.result import Result, score_held_out
 from lupiet_mlflow.training.slots import Slot, WorkerDiedError
 
-A = TypeVar("A")
-B = TypeVar("B")
-
 
 @dataclass(eq=False)
 class _Work:
     run: Callable[[Slot], Any]
-    needs: Sequence["_Work"] = ()
+    needs: Sequence[_Work] = ()
     future: Future[Any] = field(default_factory=Future)
 
 
@@ -55,7 +52,7 @@ class Workers(Executor):
         due = (job for job in jobs if not Result(job).reaches(until))
         self._put_first([self._work(job, until, scored=until is None) for job in due])
 
-    def map(self, function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+    def map[A, B](self, function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
         pending: deque[_Work] = deque()
         items = iter(items)
         while calls := [partial(function, item) for item in islice(items, self._slots[0].ranks)]:

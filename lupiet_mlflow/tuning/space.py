@@ -41,8 +41,8 @@ class Range(Settings):
     def grid(self) -> list[float]:
         if self.step:
             return [round(x, 10) for x in np.arange(self.low, self.high + self.step / 1e6, self.step).tolist()]
-        spaced = (np.geomspace if self.log else np.linspace)(self.low, self.high, GRID_POINTS)
-        return list(spaced.tolist())
+        ends = self.low, self.high
+        return list((np.geomspace(*ends, GRID_POINTS) if self.log else np.linspace(*ends, GRID_POINTS)).tolist())
 
 
 Dimension = Annotated[

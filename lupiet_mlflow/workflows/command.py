@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
 
 from lupiet_mlflow.errors import ConfigError, LupietError
 from lupiet_mlflow.settings import Settings
@@ -11,11 +10,11 @@ from lupiet_mlflow.workflows.config_files import Config, Overrides, read_config
 from lupiet_mlflow.workflows.names import check_name
 from lupiet_mlflow.workflows.running import in_a_run
 
-S = TypeVar("S", bound=Settings)
-
 
 @contextmanager
-def command(name: str, kind: type[S], config: Config, overrides: Overrides) -> Iterator[tuple[S, Recorder]]:
+def command[S: Settings](
+    name: str, kind: type[S], config: Config, overrides: Overrides
+) -> Iterator[tuple[S, Recorder]]:
     """The config is checked inside the run, so that a bad one leaves a FAILED run with its message."""
     with tracked(name, name_in(config, overrides)) as recorder:
         yield read_config(config, overrides).checked(kind), recorder

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
@@ -16,7 +16,6 @@ from lupiet_mlflow.errors import ConfigError, did_you_mean
 from lupiet_mlflow.files.opening import FileOptions, open_text
 from lupiet_mlflow.settings import Settings
 
-S = TypeVar("S", bound=Settings)
 Config = str | PathLike[str] | Mapping[str, Any]
 """A YAML file, or what one would hold."""
 Overrides = str | Sequence[str] | Mapping[str, Any]
@@ -49,10 +48,10 @@ class RawConfig:
     folder: Path
     values: dict[str, Any]
 
-    def only(self, keys: Collection[str]) -> "RawConfig":
+    def only(self, keys: Collection[str]) -> RawConfig:
         return replace(self, values={key: value for key, value in self.values.items() if key in keys})
 
-    def checked(self, kind: type[S]) -> S:
+    def checked[S: Settings](self, kind: type[S]) -> S:
         try:
             return kind.model_validate(self.values, context={"folder": self.folder})
         except ValidationError as error:
@@ -156,5 +155,5 @@ def _parse(text: str, source: str) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces." if "\\t" in str(error.problem) else ""
         raise ConfigError(f"{source}{line}: not valid YAML: {error.problem}.{hint}") from None
-    except (yaml.YAMLError, RecursionError, ValueError, KeyError, AttributeError, IndexError):
+    except yaml.YAMLError, RecursionError, ValueError, KeyError, AttributeError, IndexError:
         raise ConfigError(f"{source}: not valid YAML. Write plain `key: value` lines.") from None

@@ -3,8 +3,6 @@
 Frames are attributes alone. They may hold ids, so they are never printed with the rest.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self

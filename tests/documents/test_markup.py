@@ -27,7 +27,7 @@ def test_plain_notes_are_left_alone(text):
         ("K <? haemolysed<br>Temp <b and HR=90, BP>100", "K <? haemolysed\nTemp <b and HR=90, BP>100"),
         ("<html><head><title/></head><body><form><hr noshade><label>Sepsis</label></form>", "Sepsis"),
         (r"{\rtf1 First\par}{\rtf1 Second} and typed", "First\nSecond and typed"),
-        (r"{\rtf1\uc broken}", None),
+        (r"{\rtf1\uc broken \u-10179?}", "broken"),
         (r"{\rtf1\ansi\ansicpg1251 \'e1\'ee\'eb\'fc\line 5\u8805?3 \u-10179?\u-8704?}", "боль\n5≥3 😀"),
         (r"{\rtf1{\pict\pngblip 89504e47}\b Cut\b0  off at the column's lim", "Cut off at the column's lim"),
         (r"{\\rtf1\\ansi Escaped\\par twice}", "Escaped\ntwice"),

@@ -47,7 +47,9 @@ def test_pieces_topics_and_features_are_further_columns_of_scikit_learns_regress
         )
     )
     columns = np.c_[words, pieces, pieces / np.sqrt(pieces.var(axis=0).sum()), features]  # All topics are a rotation.
-    expected = LogisticRegression(C=3, tol=1e-8, max_iter=1000).fit(columns[:50], labels[:50]).predict_proba(columns)
+    expected = (
+        LogisticRegression(alpha=1 / 3, tol=1e-8, max_iter=1000).fit(columns[:50], labels[:50]).predict_proba(columns)
+    )
 
     cases = replace(sequences_of(CASES), further={"features": Sequences.of_rows(features)})
     network = fitted(Linear(c=3, terms="pieces", topics=100), cases, np.eye(2)[labels] * (np.arange(60) < 50)[:, None])
@@ -61,7 +63,7 @@ def test_the_linear_model_is_scikit_learns_tf_idf_and_logistic_regression(classe
     features = TfidfVectorizer(token_pattern=r"\d+", ngram_range=(1, 2), sublinear_tf=True).fit_transform(
         " ".join(map(str, case)) for case in CASES
     )
-    expected = LogisticRegression(C=10, tol=1e-8, max_iter=1000).fit(features, labels).predict_proba(features)
+    expected = LogisticRegression(alpha=1 / 10, tol=1e-8, max_iter=1000).fit(features, labels).predict_proba(features)
 
     network = fitted(Linear(c=10), sequences_of(CASES), np.eye(classes)[labels])
 

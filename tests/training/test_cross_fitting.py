@@ -141,7 +141,7 @@ def test_the_blend_is_a_penalised_logistic_regression_in_which_no_teacher_counts
     evidence, bias = stacked(logits, np.eye(2)[labels])
 
     columns = 2 * (scores[:2].T - scores[:2].mean(axis=1)) / scores[:2].std(axis=1)
-    expected = LogisticRegression(C=1 / STACKING_PENALTY, tol=1e-8).fit(columns, labels).predict_proba(columns)
+    expected = LogisticRegression(alpha=STACKING_PENALTY, tol=1e-8).fit(columns, labels).predict_proba(columns)
     np.testing.assert_allclose(softmax(evidence + bias, axis=1), expected, atol=2e-3)
 
 

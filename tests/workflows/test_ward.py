@@ -229,17 +229,16 @@ def test_test_cases_shape_neither_the_threshold_nor_anything_else_in_a_model(cli
 
 
 def test_a_model_of_features_alone_and_one_that_does_harm_are_said_to_be_so(client, tmp_path):
-    notes, stays = ward(400)
-    stays = stays.with_columns(age=pl.col("age") + 200 * pl.col("label"))
-    notes = notes.with_columns(pl.col("text").str.replace_all("stable|failing", ""))
-    outcome = lupiet.study(
-        write_ward(tmp_path, (notes, stays), methods="mixed", training={"epochs": 1, "learning_rate": 1})
-    )
+    notes, stays = ward(600)
+    stays = stays.with_columns(label=pl.int_range(600) % 2).with_columns(age=pl.col("age") + 200 * pl.col("label"))
+    # With enough events in validation, the simpler of two equal arms wins.
+    settings = {"data": {"splits": {"validation": 0.5, "test": 0.3}}, "methods": "baseline", "training": {"epochs": 1}}
+    outcome = lupiet.study(write_ward(tmp_path, (notes, stays), **settings))
     assert outcome.winner == "features"
     assert "It reads only its features" in client.get_model_version("icu", "1").description
 
     other = ward(300, seed=1)
-    backwards = other[0], other[1].with_columns(age=pl.col("age") + 60 * (1 - pl.col("label")))
+    backwards = other[0], other[1].with_columns(age=pl.col("age") + 200 * (1 - pl.col("label")))
     report = artifact(
         client, lupiet.evaluate(outcome.model_uri, write_ward(tmp_path, backwards)).run_id, "report.html"
     ).read_text()

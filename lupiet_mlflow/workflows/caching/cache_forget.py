@@ -32,7 +32,7 @@ from lupiet_mlflow.workflows.outcomes import ForgetOutcome
 from lupiet_mlflow.workflows.running import file_errors
 
 
-def cache_forget(ids: "str | int | Iterable[str | int] | pl.DataFrame") -> ForgetOutcome:
+def cache_forget(ids: str | int | Iterable[str | int] | pl.DataFrame) -> ForgetOutcome:
     """Remove all that the cache holds of these cases or patients, and name the registered `models` trained on them.
 
     Prepared data that has one goes whole, with all that was made from it. The tracking store is only read.

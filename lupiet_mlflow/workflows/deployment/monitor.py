@@ -29,7 +29,7 @@ from lupiet_mlflow.workflows.outcomes import MonitorOutcome
 def monitor(
     model: str,
     documents: AnyTable,
-    cases: "AnyTable | None" = None,
+    cases: AnyTable | None = None,
     as_of: str | datetime | None = None,
     fail_on_drift: bool = False,
     encoding: ForEachTable | None = None,

@@ -28,7 +28,7 @@ def predict(
     model: str,
     documents: AnyTable,
     output: str | PathLike[str] | None = None,
-    cases: "AnyTable | None" = None,
+    cases: AnyTable | None = None,
     as_of: str | datetime | None = None,
     explain: bool = False,
     layer: str | None = None,

@@ -22,7 +22,7 @@ class RequestTables:
 
     @classmethod
     def of(
-        cls, documents: AnyTable, cases: "AnyTable | None", encoding: ForEachTable | None, sheet: ForEachTable | None
+        cls, documents: AnyTable, cases: AnyTable | None, encoding: ForEachTable | None, sheet: ForEachTable | None
     ) -> Self:
         listing = None if cases is None or (isinstance(cases, str) and not cases) else path_or_frame(cases, "cases")
         return cls(path_or_frame(documents, "documents"), listing, file_options(encoding, sheet))
