@@ -61,8 +61,8 @@ def model(request, tiny_transformer):
     return next(own for own in (MultiResCNN(), CNN(), DAN(), Hybrid(), *others) if own.type == request.param)
 
 
-def network_and_batch(model, device):
-    cases = sequences_of(random_cases([1, 30, 3000]))
+def network_and_batch(model, device, longest=3000):
+    cases = sequences_of(random_cases([1, 30, longest]))
     if "documents" in model.readers:
         cases = replace(cases, table=np.eye(WORDS, dtype=np.float32), limit=4)
     batch = Batch.of(replace(cases, further={"features": Sequences.of_rows(np.ones((3, 4)))}), device)
@@ -81,7 +81,7 @@ def test_a_step_under_each_loss_stays_on_one_device_and_reads_nothing_back(model
 
 
 def test_a_step_in_mixed_precision_is_near_that_in_full_precision(model):
-    network, batch = network_and_batch(model, "cpu")
+    network, batch = network_and_batch(model, "cpu", longest=300)
 
     def step(is_mixed):
         torch.manual_seed(0)

@@ -15,6 +15,7 @@ def verdict(methods=OF_THE_PAPER, **settings):
 @pytest.mark.parametrize(
     "settings", [{"patients": 18, "cases": 400}, {"patients": 40, "cases": 200, "seed_noise": 1.5}]
 )
+@pytest.mark.slow
 def test_with_no_true_gain_one_is_claimed_at_most_5_percent_of_the_time(settings):
     assert claim_rate(60, **settings) <= 0.05
 

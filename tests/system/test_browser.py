@@ -15,7 +15,7 @@ from tests.processes import LUPIET, free_port, listening
 from tests.wards import ward, write_ward
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed.")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed.")]
 HOSTILE = "<img src=x onerror=document.title='run'>"
 expect.set_options(timeout=40_000)
 MEASURE = """() => ({

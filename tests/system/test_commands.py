@@ -50,6 +50,7 @@ def test_mlflow_run_with_no_config_takes_the_demo_and_a_bad_key_fails_its_run(cl
     ]
 
 
+@pytest.mark.slow
 def test_two_studies_at_once_on_a_new_store_and_one_of_them_twice(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
     config = write_study(tmp_path, seeds=2)

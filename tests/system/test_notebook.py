@@ -1,9 +1,11 @@
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 from tests.cohorts import ROOT
 
 
+@pytest.mark.slow
 def test_the_notebook_goes_from_two_frames_to_a_champion_with_two_workers(client, tmp_path):
     notebook = nbformat.read(ROOT / "examples/notebook.ipynb", as_version=4)
 

@@ -128,6 +128,7 @@ ONLY_THESE = """if True:
 
 
 @pytest.mark.parametrize("reads_vectors", [False, True])
+@pytest.mark.slow
 def test_a_model_runs_on_its_own_code_and_listed_requirements_alone(client, tmp_path, tiny_transformer, reads_vectors):
     model = {"model": {"type": "document_lstm", "encoder": str(tiny_transformer)}} if reads_vectors else {}
     uri = lupiet.study(write_study(tmp_path, **model)).model_uri

@@ -43,6 +43,7 @@ def postgresql():
             yield f"postgresql+psycopg2://team:{DATABASE}@127.0.0.1:{port}"
 
 
+@pytest.mark.slow
 def test_a_study_outlives_an_outage_and_is_promoted_with_no_password_anywhere(tmp_path, monkeypatch):
     port, config = (
         free_port(),

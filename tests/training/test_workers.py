@@ -67,6 +67,7 @@ def test_workers_run_this_code_when_a_loaded_models_copy_is_first_on_the_path(tm
         assert slot.run([package_digest]) == [package_digest()]
 
 
+@pytest.mark.slow
 def test_a_two_node_ray_cluster_gives_the_same_results(tmp_path, monkeypatch):
     ray = pytest.importorskip("ray")
     from ray.cluster_utils import Cluster

@@ -185,6 +185,7 @@ def test_an_encoder_and_a_phenotype_from_frames(client):
     assert lupiet.cache_forget(encoder.predictions[:1, :1]).models == ["models:/asthma/1", "models:/coder/1"]
 
 
+@pytest.mark.slow
 def test_a_script_with_no_main_guard_runs_once_with_several_workers(client, tmp_path):
     write_study(tmp_path, workers=2, seeds=2)
     script = "import lupiet_mlflow as lupiet\nprint('begun')\nprint(lupiet.study('study.yaml').trainings)\n"
