@@ -12,9 +12,11 @@ import numpy as np
 import polars as pl
 
 from lupiet_mlflow.checksums import matches
+from lupiet_mlflow.cohort import at_risk
 from lupiet_mlflow.cohort.cases import Cases
 from lupiet_mlflow.cohort.prepared import PreparedData, batches_of_cases
 from lupiet_mlflow.cohort.windows import CountWindow, Moments, TimeWindow, WholeTimeline, WindowSetting
+from lupiet_mlflow.documents.flow import Flow
 from lupiet_mlflow.documents.layout import Layout
 from lupiet_mlflow.documents.spool import Spool
 from lupiet_mlflow.errors import DataError, ModelError
@@ -34,8 +36,8 @@ class Spec(Settings):
     layout: Layout
     window: WindowSetting = WholeTimeline()
     retrospective: bool = False
-    end_time: str = "end_time"
-    """The column, if a request has it, at which a trajectory stops."""
+    end_time: str = ""
+    """A column that a request may have. A trajectory stops there, and a case that ends in its window has no answer."""
 
     @property
     def libraries(self) -> list[str]:
@@ -107,13 +109,13 @@ class Predictor(ABC):
         self, table: Table, as_of: str | None = None, listing: Table | None = None, **options: Any
     ) -> Iterator[pl.DataFrame]:
         """One row for each case, or for each of its moments, in the order of the table, a batch of cases at a time."""
-        layout = self.spec.layout
-        if options.get("trajectory"):
-            if not isinstance(self.spec.window, Moments):
-                raise DataError(
-                    f"A trajectory needs a model of many moments, and this one has window {self.spec.window}. "
-                    "Train one with a window such as {every: 6h, until: 72h}."
-                )
+        layout, has_moments = self.spec.layout, isinstance(self.spec.window, Moments)
+        if options.get("trajectory") and not has_moments:
+            raise DataError(
+                f"A trajectory needs a model of many moments, and this one has window {self.spec.window}. "
+                "Train one with a window such as {every: 6h, until: 72h}."
+            )
+        if self.spec.end_time and (options.get("trajectory") or not has_moments):
             layout = with_given_columns(layout, {"end_time": self.spec.end_time}, table, listing)
         return (batch.answers for batch in self.score(table, layout, as_of, listing, **options))
 
@@ -132,7 +134,8 @@ class Predictor(ABC):
                 no_text = pl.when(pl.col("documents") == 0).then(
                     pl.format("no text in window {}", pl.coalesce(pl.col("^moment$"), pl.lit(str(window))))
                 )
-                batch = batch.with_columns(reason=pl.coalesce(refusal, pl.col("^reason$"), no_text))
+                ended = pl.when(self._has_ended(batch, documents)).then(pl.lit(f"ended before {window} closed"))
+                batch = batch.with_columns(reason=pl.coalesce(refusal, pl.col("^reason$"), no_text, ended))
                 is_read = batch["reason"].is_null().to_numpy()
                 cases, answered = Cases(batch.filter(is_read), pl.Series(spool.texts(documents))), is_read.copy()
                 answered[is_read] = self.can_answer(cases)
@@ -174,6 +177,14 @@ class Predictor(ABC):
         for batch in batches_of_cases(cases.with_columns(pl.col("size", "documents").fill_null(0))):
             batch = batch.with_columns(first_text=pl.col("documents").cum_sum() - pl.col("documents"))
             yield batch, batch.select("case_id").join(inside, on="case_id", maintain_order="left_right")
+
+    def _has_ended(self, cases: pl.DataFrame, documents: pl.DataFrame) -> pl.Expr:
+        """Before its window closed, so that training would have left it out. An end after `as_of` is not known yet."""
+        if "end_time" not in cases.columns or isinstance(self.spec.window, Moments) or self.spec.retrospective:
+            return pl.lit(False)
+        is_known = pl.col(AS_OF).is_null() | (pl.col("end_time") <= pl.col(AS_OF))
+        known = cases.select("case_id", "start", pl.when(is_known).then("end_time"))
+        return ~pl.col("case_id").is_in(at_risk.members(known, documents, self.spec.window, Flow()).implode())
 
     def _window_is_open(self) -> pl.Expr:
         window = self.spec.window

@@ -55,11 +55,13 @@ def predict(
 
         (table, listing), options = tables.open(spec), {"explain": explain, "layer": layer, "trajectory": trajectory}
         batches = fetched.predictor.predict(table, str(as_of) if as_of else None, listing, **options)
-        kept, size, count, unanswered = [], 0.0, 0, 0
+        kept, size, count, unanswered, unfinished = [], 0.0, 0, 0, 0
         with terminal.progress("Scoring"):
             for batch in _written(batches, target) if target else batches:
                 size, count = size + batch.estimated_size(), count + len(batch)
                 unanswered += batch["reason"].count()
+                if "window_open" in batch.columns:
+                    unfinished += len(batch.filter("window_open", pl.col("reason").is_null()))
                 kept.append(batch)
                 if target and size > MOST_KEPT_BYTES:
                     kept.clear()
@@ -68,6 +70,7 @@ def predict(
         terminal.say(
             (f"Wrote {counted} to {target}." if target else f"Scored {counted}.")
             + (f" {unanswered:,} have no answer; see `reason`." if unanswered else "")
+            + (f" Answers may still change for {unfinished:,}; see `window_open`." if unfinished else "")
         )
         outcome = PredictOutcome(
             run_id=run.id, model_uri=fetched.uri, output=target and str(target), cases=count, unanswered=unanswered

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from lupiet_mlflow import cache
-from lupiet_mlflow.cohort.windows import Window
+from lupiet_mlflow.cohort.windows import Moments, Window
 from lupiet_mlflow.evaluation.predictions import Predictions
 from lupiet_mlflow.inference.classifier import ClassifierSpec, class_columns
 from lupiet_mlflow.inference.contract import made_up_note, made_up_request
@@ -28,6 +28,9 @@ from lupiet_mlflow.workflows.study.inputs import StudyInputs
 def classifier_spec(arm: Arm, seeds: Sequence[Seed], inputs: StudyInputs) -> ClassifierSpec:
     job, manifest = arm.job, inputs.data.manifest
     ensemble = Predictions.average([seed.predictions for seed in seeds])
+    end_time = manifest.layout.columns.get("end_time", "") if arm.early else ""
+    if isinstance(arm.window, Moments):
+        end_time = end_time or "end_time"
     return ClassifierSpec(
         kind="early" if arm.early else "teacher",
         layout=request_layout(manifest.layout, features="features" in job.readers),
@@ -35,7 +38,7 @@ def classifier_spec(arm: Arm, seeds: Sequence[Seed], inputs: StudyInputs) -> Cla
         retrospective=manifest.retrospective,
         classes=inputs.classes[: job.task.outputs],
         horizon=inputs.settings.horizon,
-        end_time=manifest.layout.columns.get("end_time", "end_time"),
+        end_time=end_time,
         model=job.model,
         inputs=job.inputs.size,
         reader_key=job.inputs.key,
