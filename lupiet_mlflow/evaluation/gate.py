@@ -52,7 +52,7 @@ class Gate(Settings):
         # With very few cases, a perfect ranking by luck has an interval of no width.
         people, rarer = len(set(challenger.people)), challenger.rarer_cases
         enough = people >= FEWEST_PATIENTS and rarer >= FEWEST_OF_A_CLASS
-        found = f"{people:,} patients and {rarer:,} positives; it takes {FEWEST_PATIENTS} and {FEWEST_OF_A_CLASS}"
+        found = f"{people:,} patients and {rarer:,} positives; at least {FEWEST_PATIENTS} and {FEWEST_OF_A_CLASS}"
         checks.append(Check("enough cases", enough, found))
         if unscored := challenger.unscored:
             checks.append(Check("every label scored", False, f"the cases lack two classes of {', '.join(unscored)}"))

@@ -65,15 +65,21 @@ def describe_performance(appraisal: Appraisal, cases: str) -> list[str]:
             f" That gives {in_100(figures['alert_rate'], '')} alerts for each 100 cases. They catch "
             f"{in_100(figures['sensitivity'])} of the events, and {in_100(figures['ppv'])} of them are right."
         )
-    gain = figures["net_benefit_gain"]
-    worth = "more" if gain.low > 0 else "LESS" if gain.high < 0 else "not detectably more"
     events = "one event" if appraisal.events == 1 else f"{appraisal.events:,} events"
     return [
         f"{counts} with {events}, its AUROC is {auroc}.",
         alerts,
-        f"At that risk, it is {worth} useful than alerting on all cases or on none.",
+        *describe_benefit(appraisal),
         *map(_describe_score, appraisal.scores),
     ]
+
+
+def describe_benefit(appraisal: Appraisal) -> list[str]:
+    if not appraisal.points:
+        return []
+    gain = appraisal.figures["net_benefit_gain"]
+    worth = "more" if gain.low > 0 else "LESS" if gain.high < 0 else "not detectably more"
+    return [f"At its threshold, it is {worth} useful than alerting on all cases or on none."]
 
 
 def doubts(appraisal: Appraisal) -> list[str]:
@@ -106,7 +112,9 @@ def _describe_score(score: ScoreComparison) -> str:
     adds = "adds to" if score.added.low > 1 else "does not detectably add to"
     adds = f" The model {adds} what the score tells." if np.isfinite(score.added.low) else ""
     caught = (in_100(own["sensitivity"]).partition(" ")[0] for own in (score.of_score, score.of_model))
+    difference = format(score.gains["sensitivity"].through(lambda own: 100 * own), "+z.0f")
     return (
-        f"In AUROC it is {compared(gain, f'“{score.name}”')}. With as many alerts, that score catches "
-        f"{next(caught)} of the events, and the model {next(caught)}.{adds}"
+        f"On the {score.cases:,} cases that have “{score.name}”, in AUROC it is {compared(gain, 'that score')}. "
+        f"With as many alerts, the score catches {next(caught)} of their events, and the model {next(caught)}: "
+        f"a difference in points of {difference}.{adds}"
     )

@@ -54,7 +54,7 @@ def classifier_card(
         quiet, alert = spec.classes
         answers = {
             "prediction": f"{as_code(alert)} for an alert, and else {as_code(quiet)}",
-            "probability": "the calibrated risk",
+            "probability": "the risk",
         }
     when = "at the moment" if isinstance(spec.window, Moments) else "when the window closes"
     if isinstance(spec.window, Moments):
@@ -120,8 +120,8 @@ class _Card:
         # As escapes, these marks end neither the block of code nor the shell's quotes.
         body = re.sub(r"[`'<>]", lambda mark: f"\\u{ord(mark[0]):04x}", json.dumps(request, indent=1))
         columns = _bullets({as_code(name): about for name, about in describe_columns(spec.layout).items()})
-        command = f"curl 127.0.0.1:5000/invocations -H 'Content-Type: application/json' -d '{body}'"
-        sending = f"{columns}\n\nA made-up request, for `mlflow models serve`:\n\n```\n{command}\n```"
+        command = f"curl 127.0.0.1:5001/invocations -H 'Content-Type: application/json' -d '{body}'"
+        sending = f"{columns}\n\nA made-up request, for `mlflow models serve --port 5001`:\n\n```\n{command}\n```"
         in_brief = f"They are too many to list here. The model's schema has them, and so has its `{REQUEST_FILE}`."
         cards = (self._around(own, manifest) for own in (sending, in_brief))
         return min(cards, key=lambda card: len(card) > LONGEST)[:LONGEST]

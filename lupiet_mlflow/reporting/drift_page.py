@@ -6,6 +6,8 @@ from lupiet_mlflow.monitoring.drift import Drift
 from lupiet_mlflow.reporting.page import Page, Section
 from lupiet_mlflow.reporting.tables import TextTable
 
+_LEFT_OUT = "they had ended within their window, were still in it, or are not in the table of cases"
+
 
 def drift_table(checks: Sequence[Drift]) -> TextTable:
     rows = [
@@ -30,7 +32,7 @@ def drift_page(uri: str, checks: Sequence[Drift], cases: int, left_out: int) -> 
         good_news=not drifted,
         findings=[
             f"{cases:,} cases were compared with those that {uri} was trained on."
-            + (f" {left_out:,} more were not listed, not at risk, or still in their window." if left_out else ""),
+            + (f" {left_out:,} more were left out: {_LEFT_OUT}." if left_out else ""),
             *([advice] if drifted else []),
         ],
         about="Without labels, this shows whether cases have changed, and not whether the model is still right.",

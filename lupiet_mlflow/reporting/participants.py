@@ -9,11 +9,13 @@ import polars as pl
 from lupiet_mlflow.cohort.disclosure import FEWEST_PEOPLE, must_be_hidden, plain_number, safe_quantiles
 from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.cohort.subgroups import NOT_GIVEN, OTHER, members_of, subgroups_of
+from lupiet_mlflow.files.labels import YES_OR_NO
 from lupiet_mlflow.reporting.tables import TextTable
 from lupiet_mlflow.settings import Settings
 
 MOST_VALUES = 12
 HIDDEN = "hidden"
+_QUARTILES = "median (quartiles)"
 
 
 class Participants(Settings):
@@ -34,7 +36,9 @@ class Participants(Settings):
             ["patients", *(f"{len(np.unique(people[members])):,}" for members in masks)],
         ]
         if labels.drop_nulls().n_unique() > 1:  # Coded and phenotyped charts have only a mark here.
-            rows += _by_value(layout.columns.get("label", "outcome"), "class " + labels, people, masks)
+            is_yes_or_no = set(labels.drop_nulls()) == set(YES_OR_NO)
+            classes = labels.replace(YES_OR_NO, ("no", "yes")) if is_yes_or_no else "class " + labels
+            rows += _by_value(layout.columns.get("label", "outcome"), classes, people, masks)
         for role, name in layout.features.items():
             if role in layout.numbers:
                 rows += _quartiles(name, data.cases[role], people, masks)
@@ -45,10 +49,12 @@ class Participants(Settings):
         return cls(parts=list(parts), rows=rows)
 
     def table(self) -> TextTable:
-        note = f"A cell of under {FEWEST_PEOPLE} patients is {HIDDEN}, and so is one that would give it away."
-        return TextTable(
-            "Participants", ["", *self.parts], self.rows, note=note if any(HIDDEN in r for r in self.rows) else ""
-        )
+        notes = []
+        if any(HIDDEN in row for row in self.rows):
+            notes.append(f"A cell of under {FEWEST_PEOPLE} patients is {HIDDEN}, as is one that would give it away.")
+        if any(row[0].endswith(_QUARTILES) for row in self.rows):
+            notes.append("For privacy, a median or quartile is the mean of the five patients nearest to it.")
+        return TextTable("Participants", ["", *self.parts], self.rows, note=" ".join(notes))
 
 
 def _by_value(name: str, values: pl.Series, people: np.ndarray, parts: Sequence[np.ndarray]) -> list[list[str]]:
@@ -75,5 +81,5 @@ def _quartiles(name: str, values: pl.Series, people: np.ndarray, parts: Sequence
         few = any(must_be_hidden([len(np.unique(people[side])) for side in (lacking, part & ~lacking)]))
         return HIDDEN if few else f"{lacking.sum():,} ({lacking.sum() / part.sum():.0%})"
 
-    rows = [[f"{name}\nmedian (quartiles)", *map(quartiles, parts)]]
+    rows = [[f"{name}\n{_QUARTILES}", *map(quartiles, parts)]]
     return [*rows, [f"  {NOT_GIVEN}", *map(missing, parts)]] if values.has_nulls() else rows

@@ -22,6 +22,8 @@ from lupiet_mlflow.settings import Settings
 SCORES = ("macro_precision", "macro_recall", "macro_f1", "auroc")
 FEW_CHARTS = 20
 
+_WHICH_TO_REPORT = " Report these figures, and not the table's: they allow for the choice among its rows."
+
 
 class FeatureRecord(Settings):
     name: str
@@ -139,7 +141,7 @@ def phenotype_page(record: PhenotypeRecord) -> Page:
         good_news=helped,
         findings=[
             f"In mean test {metric}, it is {compared(record.gain, 'the bag')}."
-            + (" For this and its score, each outer fold chose its own feature set." if record.folds else "")
+            + (_WHICH_TO_REPORT if record.folds else "")
         ]
         if gains
         else [],

@@ -100,7 +100,7 @@ def pretraining_page(record: PretrainingRecord) -> Page:
         + ("better than chance." if learnt else "no detectably better than chance."),
         good_news=learnt,
         findings=[
-            f"Mean validation AUROC is {record.auroc:.3f}, after {record.best_epoch} epochs."
+            f"Mean validation AUROC is {record.auroc:.3f}, at epoch {record.best_epoch}."
             + (" The registered encoder was then trained again on all the cases." if record.refit else ""),
             "Whether its features help a phenotype is for `phenotype` to measure.",
             *(f"{count:,} cases were left out {why}." for why, count in left_out.items() if count),

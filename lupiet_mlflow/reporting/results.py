@@ -63,7 +63,10 @@ def results_table(study: StudyRecord, *, ensembles: bool = True) -> TextTable:
     trained = sum(counts["train"] > 0 for counts in study.profile.classes.values())
     papers = ("auroc", "aupr") if trained == 2 else ("accuracy", "macro_f1")
     shown = dict.fromkeys([*papers, study.metric])
-    columns = {f"mean test {NAMES[name]}": f"test/{name}" for name in shown}
+    has_seeds = any(len(arm.seed_runs) > 1 for arm in study.arms)
+    if ensembles and not has_seeds:
+        del shown[study.metric]  # Its one seed is its ensemble.
+    columns = {f"{'mean ' * has_seeds}test {NAMES[name]}": f"test/{name}" for name in shown}
     if study.folds:
         columns[f"CV {NAMES[study.metric]}"] = f"cross_validation/{study.metric}"
     splits = ("test", "validation") if ensembles else ()
@@ -77,10 +80,12 @@ def results_table(study: StudyRecord, *, ensembles: bool = True) -> TextTable:
         for arm in study.arms
     ]
     notes = [
-        "The first two figures are of an arm's seeds together, as they would be served." if ensembles else "",
-        "The means are over single seeds, with their standard deviation.",
+        "The first two figures are of an arm's seeds together, as they would be served."
+        if ensembles and has_seeds
+        else "",
+        "The means are over single seeds, with their standard deviation." if has_seeds else "",
         f"CV is the mean over {study.folds} folds." if study.folds else "",
-        "† is cross-fitted: it is validated out of fold, and trained, on all training and validation cases."
+        "† is cross-validated on all training and validation cases, and then trained on them all."
         if any(arm.folds for arm in study.arms)
         else "",
         "* is registered." if study.winners else "",

@@ -25,7 +25,7 @@ from lupiet_mlflow.files.times import TimeSettings
 from lupiet_mlflow.sources.source import Source, Timelines, lead_of
 
 _UNGROUPED = (
-    "No column says whose case is whose, so each case counts as a patient, in the splits and in keeping names "
+    "No column has the patient's id, so each case counts as a patient, in the splits and in keeping names "
     "out of the vocabulary. Name it under data.columns.group, or name the case's id there if that is right."
 )
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -23,6 +23,8 @@ Overrides = str | Sequence[str] | Mapping[str, Any]
 ForEachTable = str | Mapping[str, str]
 """One value, or one for each table, as in `{"documents": "utf-16"}`."""
 MAX_CHARACTERS = 2**20
+PLACEHOLDER = "FILL_IN"
+"""What `init` writes where it cannot guess."""
 _OVERRIDE = re.compile(r"(?:^|\s+)([A-Za-z_][\w.]*)\s*=")
 
 
@@ -52,6 +54,8 @@ class RawConfig:
         return replace(self, values={key: value for key, value in self.values.items() if key in keys})
 
     def checked[S: Settings](self, kind: type[S]) -> S:
+        if keys := list(_left_to_fill(self.values)):
+            raise ConfigError(f"{self.source}: {', '.join(keys)} still says {PLACEHOLDER}. Replace it.")
         try:
             return kind.model_validate(self.values, context={"folder": self.folder})
         except ValidationError as error:
@@ -81,6 +85,14 @@ class RawConfig:
             given = f" It is '{error['input']}'." if isinstance(error["input"], str | int | float) else ""
             problem = error["msg"].replace("Input should", "it should") + f".{given}"
         return f"{'.'.join(keys)}: {problem}" if keys else problem
+
+
+def _left_to_fill(section: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in section.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in _left_to_fill(value))
+        elif isinstance(value, str) and value == PLACEHOLDER:
+            yield key
 
 
 def read_config(config: Config, overrides: Overrides = ()) -> RawConfig:
@@ -153,7 +165,8 @@ def _parse(text: str, source: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " Indent with spaces." if "\\t" in str(error.problem) else ""
+        hint = " Put a name that has a mark such as ? or : in quotes." if error.context else ""
+        hint = " Indent with spaces." if "\\t" in str(error.problem) else hint
         raise ConfigError(f"{source}{line}: not valid YAML: {error.problem}.{hint}") from None
     except yaml.YAMLError, RecursionError, ValueError, KeyError, AttributeError, IndexError:
         raise ConfigError(f"{source}: not valid YAML. Write plain `key: value` lines.") from None

@@ -113,6 +113,14 @@ def test_init_reads_an_ehrs_column_names_and_takes_no_ward_for_the_outcome():
     assert lupiet.init(["notes.csv", "stays.csv"])["columns"] == names | {"text": "text"}
     lines = ("label: FILL_IN", "# end_time: your_column", '# exclude: {"Note Type":')
     assert [line for line in lines if line not in Path("study.yaml").read_text()] == []
+    with pytest.raises(ConfigError, match=r"data\.columns\.label still says FILL_IN"):
+        read_config("study.yaml").checked(StudyConfig)
+
+
+def test_a_name_that_breaks_yaml_is_to_be_quoted(tmp_path):
+    (config := tmp_path / "study.yaml").write_text("data:\n  columns: {label: Died?, text: note}\n")
+    with pytest.raises(ConfigError, match=r"line 2: .* in quotes"):
+        read_config(config)
 
 
 def guesses(**columns):

@@ -50,6 +50,18 @@ def test_an_encoder_learns_the_whole_codes_of_a_system_that_has_no_rules(client,
     assert found == tuple(f"meddra:RASH (TYPE {code})" for code in ("93000", "99213", "J45.909"))
 
 
+def test_every_chart_is_trained_on_or_left_out_for_one_reason(client, tmp_path):
+    notes, codes = charts(200, seed=1)
+    ids = notes["case_id"]
+    coded = codes.filter(pl.col("case_id").is_in(ids[60:].implode()))
+    config = write_pretraining(tmp_path, (notes, coded), exclude=ids[50:70].to_list(), training={"epochs": 1})
+
+    logged = client.get_run(lupiet.pretrain(config).run_id).data.metrics
+
+    counts = {name: logged[f"cases/{name}"] for name in ("train", "validation", "excluded", "unlabelled")}
+    assert (counts["excluded"], counts["unlabelled"], sum(counts.values())) == (20, 50, 200)
+
+
 def test_a_transformer_is_compared_as_an_encoder_and_served_from_its_own_copy(client, tmp_path, tiny_transformer):
     table, folder = charts(40, seed=2)[0], shutil.copytree(tiny_transformer, tmp_path / "letters")
     # No two patients share the telling word, so only the transformer can read it.

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import timedelta
 from types import SimpleNamespace
 
 import mlflow
@@ -76,6 +77,33 @@ def test_the_study_runs_test_metrics_are_those_of_the_served_answers(study):
     assert 0.8 <= answers.filter(split="validation", label=1)["prediction"].mean() < 0.95
     model = study.client.get_logged_model(study.client.get_model_version("icu", "1").source.removeprefix("models:/"))
     assert [own.value for own in model.metrics if own.key == "test/auroc"] == [logged["test/auroc"]]
+
+
+def test_a_case_that_ended_in_its_window_has_no_risk_unless_that_was_not_yet_known(study, capsys):
+    (notes, stays), uri = ward(), study.outcome.model_uri
+    ended = stays.filter(pl.col("left") <= pl.col("start") + timedelta(hours=24)).join(notes, on="case_id", how="semi")
+
+    answers = lupiet.predict(uri, notes, cases=stays).predictions
+    served = mlflow.pyfunc.load_model(uri).predict(notes.join(stays, on="case_id").drop("label"))
+
+    assert set(answers.filter(reason="ended before 24h closed")["case_id"]) == set(ended["case_id"]) != set()
+    assert set(answers.drop_nulls("probability")["case_id"]) == set(study.splits["case_id"])
+    assert set(served.dropna(subset="probability")["case_id"]) == set(study.splits["case_id"])
+
+    stay = ended[0]
+    before = lupiet.predict(uri, notes, cases=stay, as_of=stay["left"].item() - timedelta(seconds=1)).predictions
+    assert before.drop_nulls("probability").select("case_id", "window_open").rows() == [(stay["case_id"].item(), True)]
+    assert "may still change for 1;" in capsys.readouterr().err
+
+
+def test_the_lead_over_a_score_has_its_cases_and_interval_and_promote_says_what_alerts_are_worth(study, capsys):
+    scored = served(study, study.outcome.model_uri).filter(split="test").drop_nulls("news2")
+    report = page(study, study.outcome.run_id)
+    assert f"On the {len(scored)} cases that have “news2”" in report
+    assert re.search(r"a difference in points of [+-]\d+ \([+-]\d+ to [+-]\d+\)", report)
+
+    lupiet.promote(study.config, dry_run=True)
+    assert "useful than alerting on all cases or on none" in capsys.readouterr().err
 
 
 def test_a_score_is_an_arm_that_is_ranked_as_given_and_never_registered(study):

@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from lupiet_mlflow import cache
+from lupiet_mlflow import cache, terminal
 from lupiet_mlflow.cohort.preparation import prepare_data
 from lupiet_mlflow.cohort.prepared import PreparedData
 from lupiet_mlflow.cohort.subgroups import subgroups_of
 from lupiet_mlflow.cohort.windows import WholeTimeline
 from lupiet_mlflow.errors import ConfigError, ModelError
-from lupiet_mlflow.evaluation.appraisal import by_subgroup
+from lupiet_mlflow.evaluation.appraisal import Appraisal, by_subgroup
 from lupiet_mlflow.evaluation.evidence import ClassEvidence, CodeEvidence, Evidence, LabelEvidence
 from lupiet_mlflow.inference.classifier import ClassifierSpec
 from lupiet_mlflow.inference.fingerprints import known_people
+from lupiet_mlflow.reporting.appraisal_text import describe_benefit, doubts
 from lupiet_mlflow.reporting.tables import TextTable
 from lupiet_mlflow.sources.source import Source
 from lupiet_mlflow.tracking.fetching import FetchedModel
@@ -75,9 +76,13 @@ def pass_the_gate(recorder: Recorder, settings: Any, challenger: FetchedModel, c
         ["check", "result", "found"],
         [[check.name, "passed" if check.passed else "FAILED", check.found] for check in checks],
         labels=3,
-        note=f"This is use {uses} of exactly these cases in a promotion, and attempt {attempts} for {settings.name}. "
-        "Each use makes a case a weaker test.",
+        note=f"Promotions tried on exactly these cases: {uses}, and for {settings.name}: {attempts}. "
+        "The more models are tried on the same cases, the likelier one passes by luck.",
     ).show()
+    if isinstance(spec := challenger.predictor.spec, ClassifierSpec) and isinstance(found[0], ClassEvidence):
+        appraisal = Appraisal.of(found[0], str(spec.alert), other_thresholds={}, subgroups={}, scores={})
+        for caution in (*describe_benefit(appraisal), *doubts(appraisal)):
+            terminal.say(caution)
     if failed := [f"{check.name} ({check.found})" for check in checks if not check.passed]:
         raise ModelError(
             f"Refused: {challenger.uri} failed the check '{'; and '.join(failed)}'. Nothing has changed. "

@@ -111,4 +111,4 @@ def _rows(settings: PretrainConfig, words: Tokens) -> tuple[dict[str, np.ndarray
             f"Only {len(rows['train'])} training and {len(rows['validation'])} validation cases have codes "
             f"and text, after {len(gone):,} were left out by exclude or discard_over. Add cases."
         )
-    return rows, left_out
+    return rows, left_out | {"unlabelled": np.setdiff1d(np.flatnonzero(words.data.cases["label"].is_null()), gone)}

@@ -103,7 +103,7 @@ def _train(recorder: Recorder, job: Job, stage: str, schedule: Schedule) -> Resu
         history = result.history()
         if not run.reused:
             run.log_scores(kept_scores(result.best(history)), len(history))
-        terminal.say(f"{name}: {len(history)} epochs on {len(job.rows):,} cases")
+        terminal.say(f"{name}: trained on {len(job.rows):,} cases, up to epoch {len(history)}")
     schedule.seed_done(job)
     return result
 

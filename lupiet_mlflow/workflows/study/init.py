@@ -17,7 +17,7 @@ from lupiet_mlflow.errors import ConfigError
 from lupiet_mlflow.files.frames import AnyTable, Frame, path_or_frame
 from lupiet_mlflow.files.headers import fold
 from lupiet_mlflow.settings import yaml_text
-from lupiet_mlflow.workflows.config_files import ForEachTable, file_options
+from lupiet_mlflow.workflows.config_files import PLACEHOLDER, ForEachTable, file_options
 from lupiet_mlflow.workflows.outcomes import InitOutcome
 
 _TABLES = ("documents", "cases")
@@ -30,15 +30,16 @@ data:
 {files}
   columns:  # our name: yours
 {columns}
+  # features: [age, sex]  # columns that are known at the start of a case
+  # splits: {{test: 0.3}}  # with a few hundred labels, keep more than the usual tenth for the test
   # exclude: {{{note_type}: [Discharge summary]}}  # leave out note types that give the outcome away
   # date_order: dmy  # or mdy, if dates such as 01/02/2024 could be either way round
 
 window: {window}  # what the deployed model sees: 60s, 24h, 3d, "2 docs", "3/10"
 privileged: {privileged}  # what teachers see; `all` is the whole timeline
 
-# seeds: 5
-# methods: [linear, baseline, self_distillation, lupiet]
-# search: {{distillation_trials: 12}}
+# methods: [linear, lupiet_plus]  # quick, and suited to few labels; without it, the paper's networks are trained too
+# alert: {{sensitivity: 0.8}}  # or {{rate: 0.1}}
 """
 
 
@@ -74,7 +75,7 @@ def init(
             lines.append(f"    {role}: {yaml_text(columns[role])}  # {field.description}")
         elif role in missing:
             choices = f" Choose among: {', '.join(map(yaml_text, candidates[role]))}" if role in candidates else ""
-            lines.append(f"    {role}: FILL_IN  # {field.description}{choices}")
+            lines.append(f"    {role}: {PLACEHOLDER}  # {field.description}{choices}")
     worthwhile = ("group", "start", "available_time", "end_time", "outcome_time") if "time" in needed else ("group",)
     for role in (role for role in worthwhile if role not in needed):
         lines.append(f"    # {role}: your_column  # {Columns.model_fields[role].description}")
@@ -100,7 +101,7 @@ def init(
 
 def _place(sample: Sample, key: str, folder: Path) -> str:
     if isinstance(sample.path, Frame):
-        return f'FILL_IN  # or, in Python: set={{"data.{key}": frame}}'
+        return f'{PLACEHOLDER}  # or, in Python: set={{"data.{key}": frame}}'
     return yaml_text(os.path.relpath(sample.path, folder))
 
 
