@@ -11,6 +11,7 @@ dependencies:
       - datasets==5.3.0
       - fastexcel==0.22.0
       - filelock==4.7.0
+      - gitpython==3.2.1
       - huggingface-hub==2.10.0
       - jinja2==3.1.6
       - loky==3.7.0

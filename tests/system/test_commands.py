@@ -36,6 +36,8 @@ def test_mlflow_run_makes_its_own_run_the_study(client, tmp_path):
     assert {run.info.experiment_id for run in runs(client)} == {client.get_experiment_by_name("mine").experiment_id}
     assert [seed.data.tags["lupiet.window"] for seed in runs(client, "seed")] == ["2 docs"] * 2
     assert "mlflow ui --backend-store-uri" in done.stderr
+    if (ROOT / ".git").exists():
+        assert study.data.tags["mlflow.source.git.commit"] == run("git", "rev-parse", "HEAD", cwd=ROOT).stdout.strip()
     assert not (ROOT / "mlruns" / study.info.experiment_id / study.info.run_id).exists()
 
 
