@@ -20,7 +20,7 @@ from lupiet_mlflow import terminal
 from lupiet_mlflow.cores import process_environment
 from lupiet_mlflow.reporting.colours import BLUE, GREY, RED
 
-BUDGETS = (100, 200, 500, 1000)
+BUDGETS = (200, 500, 1000, 2000)
 FIGURE = ROOT / "docs/images/labels.png"
 OURS, SETFIT, LINEAR = "lupiet-mlflow", "SetFit", "TF-IDF and logistic regression"
 METHODS = {OURS: "lupiet_plus", LINEAR: "linear"}
