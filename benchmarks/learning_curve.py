@@ -57,7 +57,9 @@ def draw_figure(aurocs):
     axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower right")
-    axes.set_title("Hospitalisation or death in VAERS: mean and range over random draws of labels", loc="left", fontsize=11)
+    axes.set_title(
+        "Hospitalisation or death in VAERS: mean and range over random draws of labels", loc="left", fontsize=11
+    )
     figure.savefig(FIGURE, dpi=110)
 
 
